@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(Sinter VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SINTER_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    $<$<BOOL:${SINTER_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# Headers are spelled sinter/FOLDER/NAME.h, in the build tree as in an installed one.
+set(SINTER_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${SINTER_INCLUDE_DIR}/sinter)
+foreach(path runtime codegen dsl tools tests dsl/sinter.h)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${SINTER_INCLUDE_DIR}/sinter/${name} SYMBOLIC)
+endforeach()
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(runtime)
+add_subdirectory(codegen)
+add_subdirectory(dsl)
+add_subdirectory(tools)
+if(SINTER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sinter/codegen/graph/constant.h"
+#include "sinter/codegen/graph/index.h"
+#include "sinter/codegen/graph/op.h"
+#include "sinter/runtime/type.h"
+
+namespace sinter::codegen {
+
+using NodeId = int;
+struct Graph;
+
+/// One operation. `Op` says which fields it reads.
+struct Node {
+  Op op;
+  Type type;
+  Shape shape;
+  std::vector<NodeId> operands;
+
+  std::vector<int> axes;
+  Indices indices;
+  std::vector<std::int64_t> steps;
+  std::uint64_t bits = 0;  ///< The element as stored, zero-extended.
+  std::optional<std::int64_t> padding;
+  std::shared_ptr<const ConstantData> data;
+  std::shared_ptr<const Graph> body;
+  int result = 0;
+
+  std::string name;  ///< The user's, for observers and dumps. May be empty.
+};
+
+/// An argument or a result.
+struct Parameter {
+  std::string name;
+  NodeId node;
+  /// In elements; empty means row-major. A stride that is known only at run time is a symbol of its own.
+  Indices strides;
+  /// For an input: the symbol that takes its value, which is then a rank-0 integer.
+  std::optional<int> symbol;
+  /// For an input: the node whose value it holds after the run. This makes it an inout.
+  std::optional<NodeId> updated;
+};
+
+/// A condition on the symbols, checked before a run.
+struct Requirement {
+  enum class Kind : std::uint8_t { zero, nonnegative };
+
+  Kind kind;
+  IndexExpr value;
+  std::string message;  ///< Each {} stands for the next of `shown`.
+  Indices shown;
+};
+
+/// A function from tensors to tensors. A run takes the inputs and then the outputs.
+///
+/// A symbol gets its value from the first input that names it, or has it alone as an extent, or from the
+/// parameter that has it as a stride.
+struct Graph {
+  std::string name;
+  std::vector<std::string> symbols;  ///< Names, by id.
+  std::vector<Node> nodes;           ///< Operands come before their users.
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  std::vector<Requirement> requirements;
+};
+
+/// The element of an operand that the element at `indices` of a view or an elementwise node reads.
+Indices operand_indices(const Graph& graph, const Node& node, int operand, const Indices& indices);
+
+}  // namespace sinter::codegen

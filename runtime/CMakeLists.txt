@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sinter_runtime ${sources})
+add_library(sinter::runtime ALIAS sinter_runtime)
+target_include_directories(sinter_runtime PUBLIC $<BUILD_INTERFACE:${SINTER_INCLUDE_DIR}>)
+target_compile_features(sinter_runtime PUBLIC cxx_std_20)
+target_link_libraries(sinter_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
