@@ -11,6 +11,7 @@ namespace sinter::codegen {
 struct ConstantData {
   std::shared_ptr<const std::byte> bytes;  ///< May alias a mapped file.
   std::int64_t size = 0;
+  bool mapped = false;  ///< The bytes are a read-only mapping of a file, whose pages may be dropped.
 };
 
 }  // namespace sinter::codegen

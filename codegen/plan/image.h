@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "sinter/codegen/plan/blueprint.h"
+
+namespace sinter::codegen {
+
+/// A `sinter_plan`, at offset zero, and all its tables and strings, with the pointers left to fill in. The
+/// JIT fills them in memory, and an object file has the linker do it. It needs an alignment of 8.
+struct PlanImage {
+  struct Pointer {
+    enum class Kind : std::uint8_t {
+      image,     ///< To `bytes[index]`.
+      kernel,    ///< To the code of `kernels[index]`.
+      constant,  ///< To the bytes of `Blueprint::constants[index].data`.
+    };
+
+    std::size_t offset;  ///< Of its 8 bytes.
+    Kind kind;
+    std::size_t index;
+  };
+
+  std::vector<std::byte> bytes;
+  std::vector<Pointer> pointers;     ///< By ascending offset.
+  std::vector<const Step*> kernels;  ///< The blueprint's steps and setups that have one.
+};
+
+/// How the caller sees a plan differently from the graph that was compiled.
+struct Facade {
+  /// So many of the last outputs are for an observer, and live in the arena.
+  int observed = 0;
+  /// By parameter: the caller passes strides, though the kernels need it row-major.
+  std::vector<bool> copied;
+};
+
+/// `blueprint` must have been made from `graph` for `target`, and must outlive the result.
+[[nodiscard]] PlanImage make_image(const Graph& graph, const Blueprint& blueprint, const Target& target,
+                                   const Facade& facade = {});
+
+}  // namespace sinter::codegen

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "sinter/runtime/context.h"
+#include "sinter/runtime/plan_abi.h"
+#include "sinter/runtime/status.h"
+
+namespace sinter {
+
+/// A plan as a backend hands it over, before its constants are packed.
+struct PlanSource {
+  struct Constant {
+    std::shared_ptr<const void> owner;  ///< Of the bytes. Its address is their identity.
+    bool mapped = false;                ///< Their pages can be read from a file again.
+  };
+
+  /// Keeps the kernels alive too.
+  std::shared_ptr<const sinter_plan> definition;
+  /// By position in the plan. Empty when the definition holds all the bytes.
+  std::vector<Constant> constants;
+};
+
+struct LoadedPlan;
+
+/// A compiled function without static types. Copies are cheap, and any threads may share one.
+///
+/// A run takes the inputs and then the outputs. Whatever overlaps, it reads before it writes. It updates
+/// its inouts wholly or not at all.
+class Plan {
+ public:
+  Plan() = default;
+  /// Packs the constants on the context's threads, and keeps only those that runs read. Throws.
+  Plan(const PlanSource& source, Context& context, const RunOptions* options = nullptr);
+  /// The best variant that this CPU supports. Throws.
+  explicit Plan(const sinter_function& function);
+
+  explicit operator bool() const { return loaded_ != nullptr; }
+  [[nodiscard]] const sinter_plan& definition() const;
+  [[nodiscard]] std::span<const sinter_parameter> inputs() const;
+  [[nodiscard]] std::span<const sinter_parameter> outputs() const;
+
+  /// Checks the inputs, and gives each output its type, shape and row-major strides. Of the data, it reads
+  /// only that of integers that sizes depend on.
+  Status infer_outputs(Context& context, std::span<sinter_tensor> tensors) const noexcept;
+  /// What a run on tensors of these sizes needs, with room to undo its updates. Throws.
+  [[nodiscard]] std::size_t scratch_bytes(Context& context, std::span<const sinter_tensor> tensors) const;
+  /// After this, runs up to these sizes allocate nothing, unless operands overlap or must be laid out anew.
+  Status reserve(Context& context, std::span<const sinter_tensor> tensors) const noexcept;
+
+  /// Checks everything. A tensor whose strides the plan was not compiled for goes through a copy.
+  Status run(Context& context, std::span<const sinter_tensor> tensors,
+             const RunOptions* options = nullptr) const noexcept;
+
+  /// The same, faster, for a caller who vouches for the element types and ranks. `sizes` has, for each
+  /// parameter in turn, all its extents and then, only if the graph gave it strides, all its strides. The
+  /// other parameters must be row-major.
+  Status run(Context& context, void* const* data, const std::int64_t* sizes,
+             const RunOptions* options = nullptr) const noexcept;
+  /// Takes the inputs' part of `data` and `sizes`, and writes the extents of all outputs, one after another.
+  Status infer_outputs(Context& context, void* const* data, const std::int64_t* sizes,
+                       std::int64_t* extents) const noexcept;
+
+  [[nodiscard]] const LoadedPlan& loaded() const { return *loaded_; }
+
+ private:
+  std::shared_ptr<const LoadedPlan> loaded_;
+};
+
+}  // namespace sinter
