@@ -83,7 +83,8 @@ typedef enum sinter_status {
   SINTER_ERROR, /* bad arguments, a bad index, a zero divisor */
   SINTER_ABORTED,
   SINTER_BUSY,
-  SINTER_OUT_OF_MEMORY
+  SINTER_OUT_OF_MEMORY,
+  SINTER_WRONG_OUTPUT_SHAPE /* though the inputs are fine */
 } sinter_status;
 
 /* How to make one call. Zero is the default of every field but the first. */

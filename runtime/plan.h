@@ -44,31 +44,27 @@ class Plan {
   [[nodiscard]] std::span<const sinter_parameter> inputs() const;
   [[nodiscard]] std::span<const sinter_parameter> outputs() const;
 
-  /// Checks the inputs, and gives each output its type, shape and row-major strides. Of the data, it reads
-  /// only that of integers that sizes depend on.
-  Status infer_outputs(Context& context, std::span<sinter_tensor> tensors) const noexcept;
-  /// What a run on tensors of these sizes needs, with room to undo its updates. Throws.
-  [[nodiscard]] std::size_t scratch_bytes(Context& context, std::span<const sinter_tensor> tensors) const;
-  /// After this, runs up to these sizes allocate nothing, unless operands overlap or must be laid out anew.
-  Status reserve(Context& context, std::span<const sinter_tensor> tensors) const noexcept;
+  // Each of these takes one pointer for each input and output.
 
   /// Checks everything. A tensor whose strides the plan was not compiled for goes through a copy.
-  Status run(Context& context, std::span<const sinter_tensor> tensors,
+  Status run(Context& context, const sinter_tensor* const* tensors,
              const RunOptions* options = nullptr) const noexcept;
-
-  /// The same, faster, for a caller who vouches for the element types and ranks. `sizes` has, for each
-  /// parameter in turn, all its extents and then, only if the graph gave it strides, all its strides. The
-  /// other parameters must be row-major.
-  Status run(Context& context, void* const* data, const std::int64_t* sizes,
-             const RunOptions* options = nullptr) const noexcept;
-  /// Takes the inputs' part of `data` and `sizes`, and writes the extents of all outputs, one after another.
-  Status infer_outputs(Context& context, void* const* data, const std::int64_t* sizes,
-                       std::int64_t* extents) const noexcept;
+  /// Takes only the inputs, and gives each output its type, shape and row-major strides. Of the data, it
+  /// reads only that of integers that sizes depend on.
+  Status infer_outputs(Context& context, const sinter_tensor* const* inputs,
+                       sinter_tensor* outputs) const noexcept;
+  /// What a run on inputs of these sizes needs, with room to undo its updates. Throws.
+  [[nodiscard]] std::size_t scratch_bytes(Context& context, const sinter_tensor* const* inputs) const;
+  /// After this, runs up to these sizes allocate nothing, unless operands overlap or must be laid out anew.
+  Status reserve(Context& context, const sinter_tensor* const* inputs) const noexcept;
 
   [[nodiscard]] const LoadedPlan& loaded() const { return *loaded_; }
 
  private:
   std::shared_ptr<const LoadedPlan> loaded_;
 };
+
+/// For a caller who keeps its tensors side by side.
+[[nodiscard]] std::vector<const sinter_tensor*> pointers_to(std::span<const sinter_tensor> tensors);
 
 }  // namespace sinter

@@ -18,7 +18,7 @@ class Aborted : public Error {
 class [[nodiscard]] Status {
  public:
   /// In the order of `sinter_status`.
-  enum class Code : std::uint8_t { ok, error, aborted, busy, out_of_memory };
+  enum class Code : std::uint8_t { ok, error, aborted, busy, out_of_memory, wrong_output_shape };
 
   Status() { message_[0] = 0; }
   Status(Code code, std::string_view message) : code_(code) { *this << message; }

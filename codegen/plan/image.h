@@ -28,16 +28,9 @@ struct PlanImage {
   std::vector<const Step*> kernels;  ///< The blueprint's steps and setups that have one.
 };
 
-/// How the caller sees a plan differently from the graph that was compiled.
-struct Facade {
-  /// So many of the last outputs are for an observer, and live in the arena.
-  int observed = 0;
-  /// By parameter: the caller passes strides, though the kernels need it row-major.
-  std::vector<bool> copied;
-};
-
-/// `blueprint` must have been made from `graph` for `target`, and must outlive the result.
+/// `blueprint` must have been made from `graph` for `target`, and must outlive the result. The last
+/// `observed` outputs are not the caller's: they live in the arena.
 [[nodiscard]] PlanImage make_image(const Graph& graph, const Blueprint& blueprint, const Target& target,
-                                   const Facade& facade = {});
+                                   int observed = 0);
 
 }  // namespace sinter::codegen
