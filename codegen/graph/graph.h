@@ -45,6 +45,8 @@ struct Parameter {
   std::optional<int> symbol;
   /// For an input: the node whose value it holds after the run. This makes it an inout.
   std::optional<NodeId> updated;
+  /// For an input whose node's shape `simplify` rewrote: the shape that gives symbols their values.
+  std::optional<Shape> declared;
 };
 
 /// A condition on the symbols, checked before a run.
@@ -69,6 +71,11 @@ struct Graph {
   std::vector<Parameter> outputs;
   std::vector<Requirement> requirements;
 };
+
+/// The shape to check an argument against, and to take the values of symbols from.
+inline const Shape& declared_shape(const Graph& graph, const Parameter& parameter) {
+  return parameter.declared ? *parameter.declared : graph.nodes[parameter.node].shape;
+}
 
 /// The element of an operand that the element at `indices` of a view or an elementwise node reads.
 Indices operand_indices(const Graph& graph, const Node& node, int operand, const Indices& indices);

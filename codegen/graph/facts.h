@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "sinter/codegen/graph/graph.h"
+
+namespace sinter::codegen {
+
+/// What the requirements of a graph let it assume about its symbols.
+class Facts {
+ public:
+  /// Returns false if the requirement adds nothing to those before it.
+  bool learn(const Requirement& requirement);
+  [[nodiscard]] bool nonnegative(const IndexExpr& expr) const;
+  [[nodiscard]] bool equal(const IndexExpr& a, const IndexExpr& b) const;
+  /// The same value, with one symbol for each set of equal ones, and without decided minima and maxima.
+  [[nodiscard]] IndexExpr reduce(const IndexExpr& expr) const;
+
+ private:
+  [[nodiscard]] IndexExpr replace_symbols(const IndexExpr& expr) const;
+  [[nodiscard]] bool proves(const IndexExpr& expr) const;
+  bool eliminate_symbol(const IndexExpr& zero);
+
+  std::map<int, IndexExpr> replacements_;
+  std::set<IndexExpr> zeros_;
+  std::map<IndexExpr, std::int64_t> lower_bounds_;  ///< Of expressions that have no offset.
+};
+
+}  // namespace sinter::codegen
