@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(Sinter VERSION 0.1.0 LANGUAGES C CXX)
 
-option(SINTER_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SINTER_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -28,12 +29,19 @@ endforeach()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
+if(SINTER_BUILD_TESTS)
+  enable_testing()
+  # The distribution's Python is the one that sees the distribution's NumPy.
+  find_program(Python3_EXECUTABLE python3 HINTS /usr/bin REQUIRED)
+endif()
+
 add_subdirectory(runtime)
 add_subdirectory(codegen)
 add_subdirectory(dsl)
 add_subdirectory(tools)
-if(SINTER_BUILD_TESTS)
-  enable_testing()
+if(SINTER_BUILD_EXAMPLES)
   add_subdirectory(examples)
+endif()
+if(SINTER_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

@@ -43,7 +43,7 @@ FileBytes::FileBytes(const std::string& path) {
     void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
     if (start == MAP_FAILED) fail("map", path);
     whole_ = {{static_cast<std::byte*>(start), [size](std::byte* bytes) { munmap(bytes, size); }}, size};
-    mapped_ = true;
+    whole_.mapped = true;
     return;
   }
   if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
@@ -73,11 +73,11 @@ codegen::ConstantData FileBytes::part(std::int64_t offset, std::int64_t size) co
     throw Error(fmt::format("the file is truncated: it has {} bytes, but {} are needed from offset {}",
                             whole_.size, size, offset));
   }
-  const auto release = [owner = whole_.bytes, mapped = mapped_, size](const std::byte* start) mutable {
+  const auto release = [owner = whole_.bytes, mapped = whole_.mapped, size](const std::byte* start) mutable {
     if (mapped) release_pages(start, size);
     owner.reset();  // A weak pointer to the range keeps this function, but must not keep the file.
   };
-  return {{whole_.bytes.get() + offset, release}, size};
+  return {{whole_.bytes.get() + offset, release}, size, whole_.mapped};
 }
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {

@@ -25,7 +25,6 @@ class FileBytes {
   FileBytes() = default;
 
   codegen::ConstantData whole_;
-  bool mapped_ = false;
 };
 
 /// Writes beside `path`, and takes its place on `commit`. Until then, whatever fails, the old file is whole.

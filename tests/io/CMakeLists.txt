@@ -1,0 +1,1 @@
+sinter_add_test(io_test sinter_io)
