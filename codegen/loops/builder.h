@@ -2,7 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
+#include <optional>
 #include <span>
+#include <type_traits>
+#include <unordered_map>
 #include <vector>
 
 #include "sinter/codegen/graph/op.h"
@@ -102,18 +106,79 @@ class Builder {
   void poll(Vec cycles);
   /// Leaves the kernel, with two i64 scalars for the message.
   void fail(sinter_kernel_status status, Vec first, Vec second);
+
+  // Single instructions, for the expansions in math/.
+
+  /// A pure instruction, folded or shared if it can be. Absent operands are left out.
+  Vec make(Code code, Type type, int lanes, std::initializer_list<Vec> operands,
+           std::vector<std::int64_t> data = {});
+  /// A literal with these bits in its lanes.
+  Vec literal(Type type, std::vector<std::int64_t> lanes);
+  /// A `branch` that is kept out of the way: nothing in it is computed beforehand.
+  void rarely(Vec condition, const std::function<void()>& then);
+  /// The reference lasts until the next instruction is made.
+  [[nodiscard]] const Instruction& definition(Vec value) const { return kernel_.instructions[value.id]; }
+  [[nodiscard]] Vec operand(Vec value, int position) { return {this, definition(value).operands[position]}; }
+  /// The bits of a literal whose lanes are all equal, sign-extended if its type is signed.
+  [[nodiscard]] std::optional<std::int64_t> known(Vec value) const;
+  /// How many of the loops around a value it depends on.
+  [[nodiscard]] int depth(Vec value) const { return origins_[value.id].depth; }
+
+ private:
+  struct Origin {
+    int region;
+    int depth;
+  };
+
+  Vec append(Instruction instruction);
+  Vec share(Instruction instruction, int not_before = 0);
+  void enclose(Instruction opener, const std::function<void(Vec)>& body);
+  void access(Code code, Vec value, Address address, Vec mask);
+
+  Target target_;
+  Kernel kernel_;
+  std::vector<Origin> origins_;
+  std::unordered_map<Instruction, int, InstructionHash> shared_;
+  std::unordered_map<int, Vec> variable_values_;  ///< Those known since the last loop or branch.
+  std::vector<bool> is_open_ = {true};            ///< For each region: the body of a loop or branch.
+  int region_ = 0;
+  int loop_depth_ = 0;
+  int first_shareable_load_ = 0;
 };
 
-// Shorthands for `apply`. A number takes the type of the other operand.
-Vec operator+(Vec a, Vec b);
-Vec operator-(Vec a, Vec b);
-Vec operator*(Vec a, Vec b);
-Vec operator<(Vec a, Vec b);
-Vec operator<=(Vec a, Vec b);
-Vec operator&(Vec a, Vec b);
-Vec operator|(Vec a, Vec b);
-Vec operator~(Vec a);
-Vec equal(Vec a, Vec b);
-Vec select(Vec condition, Vec a, Vec b);
+/// A value, or a number that takes the type of the other operands.
+struct Operand {
+  Operand(Vec vec) : value(vec) {}
+  template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
+  Operand(Number number) : real(static_cast<double>(number)) {
+    if constexpr (std::is_integral_v<Number>) integer = static_cast<std::int64_t>(number);
+  }
+
+  /// The value, or the number as a scalar of the type of `other`.
+  [[nodiscard]] Vec like(Vec other) const;
+
+  Vec value;
+  double real = 0;
+  std::optional<std::int64_t> integer;
+};
+
+// Shorthands for `Builder::apply`.
+Vec compute(Op op, std::initializer_list<Operand> operands);
+inline Vec operator+(Operand a, Operand b) { return compute(Op::add, {a, b}); }
+inline Vec operator-(Operand a, Operand b) { return compute(Op::subtract, {a, b}); }
+inline Vec operator*(Operand a, Operand b) { return compute(Op::multiply, {a, b}); }
+inline Vec operator/(Operand a, Operand b) { return compute(Op::divide, {a, b}); }
+inline Vec operator<(Operand a, Operand b) { return compute(Op::less, {a, b}); }
+inline Vec operator<=(Operand a, Operand b) { return compute(Op::less_equal, {a, b}); }
+inline Vec operator&(Operand a, Operand b) { return compute(Op::bitwise_and, {a, b}); }
+inline Vec operator|(Operand a, Operand b) { return compute(Op::bitwise_or, {a, b}); }
+inline Vec operator^(Operand a, Operand b) { return compute(Op::bitwise_xor, {a, b}); }
+inline Vec operator<<(Vec a, Operand b) { return compute(Op::shift_left, {a, b}); }
+inline Vec operator>>(Vec a, Operand b) { return compute(Op::shift_right, {a, b}); }
+inline Vec operator-(Vec a) { return compute(Op::negative, {a}); }
+inline Vec operator~(Vec a) { return compute(Op::bitwise_invert, {a}); }
+inline Vec equal(Operand a, Operand b) { return compute(Op::equal, {a, b}); }
+inline Vec not_equal(Operand a, Operand b) { return compute(Op::not_equal, {a, b}); }
+inline Vec select(Vec condition, Operand a, Operand b) { return compute(Op::where, {condition, a, b}); }
 
 }  // namespace sinter::codegen

@@ -1,0 +1,21 @@
+# LLVM's package accepts only an exact major and minor version.
+foreach(version 22.1 19.1)
+  if(NOT LLVM_FOUND)
+    set(requested_dir ${LLVM_DIR})
+    find_package(LLVM ${version} CONFIG QUIET)
+    if(NOT LLVM_FOUND AND requested_dir)
+      set(LLVM_DIR ${requested_dir} CACHE PATH "" FORCE)
+    endif()
+  endif()
+endforeach()
+if(NOT LLVM_FOUND)
+  message(FATAL_ERROR "Sinter needs LLVM 22 or 19: install llvm-22-dev, or set LLVM_DIR")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sinter_llvm OBJECT ${sources})
+target_include_directories(sinter_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(sinter_llvm PRIVATE sinter_graph)
+
+find_library(SINTER_LLVM_LIBRARY LLVM PATHS ${LLVM_LIBRARY_DIR} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+set(SINTER_LLVM_LIBRARIES ${SINTER_LLVM_LIBRARY} PARENT_SCOPE)
