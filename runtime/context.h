@@ -57,7 +57,8 @@ class Context {
 
   /// That of the thread's innermost `Scope`, else its default context. The default contexts of all threads
   /// share one pool of workers.
-  static Context& current() { return current_ != nullptr ? *current_ : make_default(); }
+  static Context& current() { return current_ != nullptr ? *current_ : enter_default(); }
+  static Context& thread_default();
   /// Those of the thread's innermost `Scope`. May be null.
   static const RunOptions* current_options() { return current_options_; }
 
@@ -81,7 +82,7 @@ class Context {
 
  private:
   Context(ContextOptions options, bool is_default);
-  static Context& make_default();
+  static Context& enter_default();
 
   static constinit thread_local Context* current_;
   static constinit thread_local const RunOptions* current_options_;

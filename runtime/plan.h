@@ -58,8 +58,6 @@ class Plan {
   /// After this, runs up to these sizes allocate nothing, unless operands overlap or must be laid out anew.
   Status reserve(Context& context, const sinter_tensor* const* inputs) const noexcept;
 
-  [[nodiscard]] const LoadedPlan& loaded() const { return *loaded_; }
-
  private:
   std::shared_ptr<const LoadedPlan> loaded_;
 };

@@ -27,9 +27,8 @@ typedef struct sinter_formula {
 } sinter_formula;
 
 typedef enum sinter_parameter_flag {
-  SINTER_WRITTEN = 1,        /* an output or an inout */
-  SINTER_FITS_ROW_MAJOR = 2, /* so a row-major copy can stand in for it */
-  SINTER_SCALAR = 4          /* a formula reads its value */
+  SINTER_WRITTEN = 1,       /* an output or an inout */
+  SINTER_FITS_ROW_MAJOR = 2 /* so a row-major copy can stand in for it */
 } sinter_parameter_flag;
 
 typedef struct sinter_parameter {

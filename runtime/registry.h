@@ -23,6 +23,7 @@ struct BackendInfo {
 [[nodiscard]] std::vector<BackendInfo> backends();
 /// Initialised and usable.
 [[nodiscard]] Backend& find_backend(std::string_view id);
+[[nodiscard]] int device_count(const Backend& backend);
 /// A duplicate id is an error.
 void add_backend(std::unique_ptr<Backend> backend);
 /// Adds the backend of a shared library that uses `SINTER_PLUGIN`. No folders are searched.

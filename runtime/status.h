@@ -48,4 +48,7 @@ class [[nodiscard]] Status {
   char message_[SINTER_MESSAGE_BYTES];
 };
 
+/// The exception that is being handled.
+Status caught() noexcept;
+
 }  // namespace sinter

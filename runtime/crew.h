@@ -1,0 +1,117 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "sinter/runtime/context.h"
+#include "sinter/runtime/status.h"
+#include "sinter/runtime/thread_pool.h"
+
+namespace sinter {
+
+class Crew;
+
+inline constexpr int kMostThreads = 4096;
+
+/// A step with numbers for all its formulas. Workers only read it, so it stays in their caches between runs.
+struct Job {
+  sinter_kernel kernel;
+  const std::int64_t* arguments;
+  std::int64_t tasks;
+  std::int64_t cycles;
+  std::byte* scratch = nullptr;
+  std::int64_t scratch_stride = 0;
+
+  // `Crew::assign` fills these in.
+  int shares = 1;
+  std::uint32_t pieces = 0;  ///< How finely the shares can be rebalanced; zero for not at all.
+  Crew* crew = nullptr;
+};
+
+/// For kernels written in C++: spends fuel, and says whether to stop.
+inline bool must_stop(sinter_worker& worker, std::int64_t cycles) {
+  return (worker.fuel -= cycles) < 0 && worker.poll(&worker) != 0;
+}
+
+/// Runs jobs on the threads of one context, and stops them all when one fails or the user asks.
+///
+/// Each thread starts on the same contiguous share of the tasks in every job. In a long job it claims half of
+/// what is left at a time, and then takes from the far ends of the others' shares.
+class alignas(128) Crew {
+ public:
+  Crew(const ContextOptions& options, bool shares_pool);
+
+  /// How many threads a request for so many gets.
+  [[nodiscard]] int usable(int threads) const;
+  /// Replaces the pool, or restores it if null. Until then, the function must stay alive.
+  void use(const ParallelFor* parallel_for) { parallel_for_ = parallel_for; }
+  /// Options that can abort the jobs from now on, or null.
+  void watch(const RunOptions* options) { options_ = options; }
+  [[nodiscard]] bool flushes_subnormals() const { return flush_subnormals_; }
+
+  void start(int threads);
+  /// Decides how many of the threads the job is worth.
+  void assign(Job& job, int threads);
+
+  /// After a false result from either, `take_failure` must say why.
+  bool run(const Job& job) {
+    if (job.shares > 1) return run_together(job);
+    Worker worker(*this, job.scratch);
+    return call(job, 0, job.tasks, worker);
+  }
+  bool may_go_on() noexcept;
+  Status take_failure();
+
+ private:
+  /// About 15 microseconds: a poll that reads the clock then costs 0.2%.
+  static constexpr std::int64_t kFuel = 50'000;
+
+  struct Worker : sinter_worker {
+    Worker(Crew& crew, void* scratch) : sinter_worker{scratch, kFuel, refuel, {}, {}}, crew(&crew) {}
+    Crew* crew;
+  };
+
+  /// The unclaimed pieces of one share.
+  struct alignas(128) Remainder {
+    struct alignas(8) Range {
+      std::uint32_t begin;
+      std::uint32_t end;
+    };
+
+    Range claim_half(bool from_front);
+
+    std::atomic<Range> range;
+  };
+
+  bool call(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+    const std::int32_t status = job.kernel(job.arguments, begin, end, &worker);
+    if (status != SINTER_KERNEL_OK) [[unlikely]] {
+      report(status, worker);
+    }
+    return status == SINTER_KERNEL_OK;
+  }
+  static std::int32_t refuel(sinter_worker* worker);
+  static void run_share(void* job, int share);
+  bool run_together(const Job& job);
+  void balance(const Job& job, int share, Worker& worker);
+  void report(std::int32_t status, const Worker& worker);
+  void fail(const Status& failure);
+  void ask_user() noexcept;
+
+  std::atomic<bool> failed_ = false;
+  bool flush_subnormals_;
+  bool force_threads_;
+  int cores_;
+  const RunOptions* options_ = nullptr;
+  const ParallelFor* parallel_for_;
+  std::vector<Remainder> remainders_;
+  std::unique_ptr<ThreadPool> own_pool_;
+  ThreadPool* pool_;
+  Status failure_;
+  std::atomic<bool> asking_ = false;
+};
+
+}  // namespace sinter
