@@ -1,0 +1,3 @@
+if(TARGET sinter_codegen)
+  add_subdirectory(cli)
+endif()

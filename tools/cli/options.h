@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sinter::cli {
+
+/// FILE, and what is known of its inputs.
+struct SourceOptions {
+  std::string file;
+  std::vector<std::string> inputs;  ///< NAME=PATH.
+  std::vector<std::string> dims;    ///< NAME=N.
+  std::string function;             ///< Which one, of a library's.
+  bool dynamic = false;             ///< Compiles for any extents, rather than for those of the inputs.
+};
+
+struct DumpOptions {
+  std::string stage = "fused";
+  std::string target;
+  std::string output_dir;
+};
+
+/// For `run` and `bench`.
+struct ExecutionOptions {
+  std::string backend = "cpu";
+  std::string target;
+  int threads = 0;
+  bool profile = false;
+  std::string trace;
+
+  std::string output_dir;
+  std::optional<double> timeout_ms;
+  bool json = false;
+};
+
+// The commands. Each prints its results, and throws `Error`.
+
+void list_devices();
+void dump(const SourceOptions& source_options, const DumpOptions& options);
+void run(const SourceOptions& source_options, const ExecutionOptions& options);
+void bench(const SourceOptions& source_options, const ExecutionOptions& options);
+
+}  // namespace sinter::cli
