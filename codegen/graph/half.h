@@ -15,12 +15,11 @@ struct Half {
   Half() = default;
   template <class T>
     requires std::is_arithmetic_v<T>
-  constexpr Half(T value)
-      : bits(encode(static_cast<double>(value))) {}  // NOLINT(google-explicit-constructor)
+  constexpr Half(T value) : bits(encode(static_cast<double>(value))) {}
 
   static constexpr Half from_bits(std::uint16_t bits) { return std::bit_cast<Half>(bits); }
 
-  constexpr operator float() const {  // NOLINT(google-explicit-constructor)
+  constexpr operator float() const {
     const std::uint32_t sign = static_cast<std::uint32_t>(bits & kSign) << 16;
     const std::uint32_t magnitude = bits & (kSign - 1);
     const std::uint32_t shifted = magnitude << (23 - FractionBits);

@@ -17,8 +17,7 @@ struct StaticExtent {
   std::int64_t value = 0;
   bool known = true;
 
-  constexpr StaticExtent(std::int64_t number = 0,
-                         bool is_known = true)  // NOLINT(google-explicit-constructor)
+  constexpr StaticExtent(std::int64_t number = 0, bool is_known = true)
       : value(is_known ? number : 0), known(is_known) {}
   static constexpr StaticExtent of(std::int64_t extent) { return {extent, extent != kDynamic}; }
   /// The value, or `kDynamic`.

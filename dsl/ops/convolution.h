@@ -19,12 +19,12 @@ struct WindowOptions {
 
 /// Cross-correlation over 1 to 3 spatial axes. Types are as for `matmul`.
 ///
-///   channels_last:   x [N, H, W, C]   weight [KH, KW, C / groups, O]   gives [N, H', W', O]
+///   channels_last:   x [N, H, W, C]   weight [O, KH, KW, C / groups]   gives [N, H', W', O]
 ///   channels_first:  x [N, C, H, W]   weight [O, C / groups, KH, KW]   gives [N, O, H', W']
 Array conv(Array x, Array weight, const WindowOptions& options = {}, std::int64_t groups = 1,
            Array bias = {});
 
-/// The transpose of `conv` with the same weight and options, so the weight is [KH, KW, O / groups, C] or
+/// The transpose of `conv` with the same weight and options, so the weight is [C, KH, KW, O / groups] or
 /// [C, O / groups, KH, KW]. Padding removes positions from the result, and may be negative to add some.
 Array conv_transpose(Array x, Array weight, const WindowOptions& options = {}, std::int64_t groups = 1,
                      Array bias = {});

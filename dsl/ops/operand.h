@@ -28,7 +28,6 @@ struct Scalar {
 /// An array, or a scalar that takes the type of the arrays that it meets. With halves it stays an f32.
 /// A floating scalar with integers is an error, and so is an integer that does not fit.
 struct Operand {
-  // NOLINTBEGIN(google-explicit-constructor)
   Operand(Array array) : value(array) {}
   Operand(Scalar scalar) : value(scalar) {}
   Operand(IndexExpr index) : value(std::move(index)) {}
@@ -36,7 +35,6 @@ struct Operand {
     requires std::is_arithmetic_v<T>
   Operand(T number)
       : value(static_cast<std::conditional_t<std::is_integral_v<T>, codegen::Wide, double>>(number)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   /// Null for a scalar.
   [[nodiscard]] const Array* array() const { return std::get_if<Array>(&value); }

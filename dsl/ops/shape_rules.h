@@ -11,7 +11,7 @@ enum class Layout : std::uint8_t { channels_last, channels_first };
 
 namespace rules {
 
-using namespace codegen::rules;  // NOLINT(google-build-using-namespace)
+using namespace codegen::rules;
 
 template <class Check, class S>
 constexpr S matmul(Check& check, const S& a, const S& b) {
@@ -59,13 +59,13 @@ constexpr S conv_channels(Check& check, const S& x, const S& weight, Layout layo
   const int n = rank(x);
   if (!check.that(n >= 3 && rank(weight) == n, "expected a batch, channels, and spatial axes in both"))
     return x;
-  const bool last = layout == Layout::channels_last;
-  const auto& outputs = weight[last ? n - 1 : 0];
+  const int channel = layout == Layout::channels_last ? n - 1 : 1;
+  const auto& outputs = weight[0];
   check.at_most(1, groups, "the number of groups must be positive");
-  check.same(x[last ? n - 1 : 1], weight[last ? n - 2 : 1] * groups, "the input channels differ");
+  check.same(x[channel], weight[channel] * groups, "the input channels differ");
   check.same(outputs, floor_div(outputs, groups) * groups, "the groups do not divide the output channels");
   S result = x;
-  result[last ? n - 1 : 1] = outputs;
+  result[channel] = outputs;
   return result;
 }
 
