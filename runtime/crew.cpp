@@ -146,18 +146,22 @@ void Crew::ask_user() noexcept {
   }
 }
 
-void Crew::report(std::int32_t status, const Worker& worker) {
-  Status failure(Status::Code::error, "");
-  if (status == SINTER_KERNEL_BAD_INDEX) {
-    failure << "index " << worker.fault[0] << " is out of range for an axis of length " << worker.fault[1];
-  } else if (status == SINTER_KERNEL_ZERO_DIVISOR) {
-    failure << "integer division by zero: a divisor is 0";
-  } else if (status == SINTER_KERNEL_FAILED) {
-    failure << reinterpret_cast<const char*>(worker.fault[0]);
-  } else {
-    failure = Status(Status::Code::aborted, "aborted: a kernel stopped");
+Status failure_of(std::int32_t status, std::int64_t first, std::int64_t second) {
+  switch (status) {
+    case SINTER_KERNEL_BAD_INDEX:
+      return Status(Status::Code::error, "index ")
+             << first << " is out of range for an axis of length " << second;
+    case SINTER_KERNEL_ZERO_DIVISOR:
+      return {Status::Code::error, "integer division by zero: a divisor is 0"};
+    case SINTER_KERNEL_FAILED:
+      return {Status::Code::error, reinterpret_cast<const char*>(first)};
+    default:
+      return {Status::Code::aborted, "aborted: a kernel stopped"};
   }
-  fail(failure);
+}
+
+void Crew::report(std::int32_t status, const Worker& worker) {
+  fail(failure_of(status, worker.fault[0], worker.fault[1]));
 }
 
 /// The first failure is the one that counts. The caller reads it only after the threads have joined.

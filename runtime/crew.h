@@ -36,6 +36,9 @@ inline bool must_stop(sinter_worker& worker, std::int64_t cycles) {
   return (worker.fuel -= cycles) < 0 && worker.poll(&worker) != 0;
 }
 
+/// The meaning of a `sinter_kernel_status` and the two words of its fault.
+Status failure_of(std::int32_t status, std::int64_t first, std::int64_t second);
+
 /// Runs jobs on the threads of one context, and stops them all when one fails or the user asks.
 ///
 /// Each thread starts on the same contiguous share of the tasks in every job. In a long job it claims half of

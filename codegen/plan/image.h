@@ -2,9 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "sinter/codegen/plan/blueprint.h"
+#include "sinter/runtime/plan.h"
 
 namespace sinter::codegen {
 
@@ -32,5 +35,9 @@ struct PlanImage {
 /// `observed` outputs are not the caller's: they live in the arena.
 [[nodiscard]] PlanImage make_image(const Graph& graph, const Blueprint& blueprint, const Target& target,
                                    int observed = 0);
+
+/// Fills in the pointers of a copy in memory, which keeps `code` alive.
+[[nodiscard]] PlanSource link(const PlanImage& image, const Blueprint& blueprint,
+                              std::span<const sinter_kernel> kernels, std::shared_ptr<const void> code);
 
 }  // namespace sinter::codegen
