@@ -10,7 +10,7 @@ namespace sinter {
 namespace {
 
 /// Up to here, comparing every pair without a branch beats clearing and summing the radix tables.
-constexpr std::int64_t kShortRow = 40;
+constexpr std::int64_t kShortRow = 64;
 /// From here on, fewer passes make up for larger tables.
 constexpr std::int64_t kLongRow = 4096;
 constexpr std::int64_t kElementsPerPoll = 2048;
