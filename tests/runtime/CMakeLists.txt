@@ -1,0 +1,1 @@
+sinter_add_test(runtime_test sinter_runtime)
