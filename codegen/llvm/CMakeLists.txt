@@ -18,4 +18,7 @@ target_include_directories(sinter_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(sinter_llvm PRIVATE sinter_graph)
 
 find_library(SINTER_LLVM_LIBRARY LLVM PATHS ${LLVM_LIBRARY_DIR} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+# Users then need only LLVM's run-time package, which lacks the unversioned link.
+file(REAL_PATH ${SINTER_LLVM_LIBRARY} SINTER_LLVM_LIBRARY)
+set_property(GLOBAL PROPERTY SINTER_LLVM_LIBRARY ${SINTER_LLVM_LIBRARY})
 set(SINTER_LLVM_LIBRARIES ${SINTER_LLVM_LIBRARY} PARENT_SCOPE)
