@@ -70,6 +70,8 @@ class Builder {
   Vec splat(Vec value, int lanes);
   /// Picks lanes of `a` followed by `b`, which may be absent; -1 is any value. One pick gives a scalar.
   Vec shuffle(Vec a, Vec b, std::span<const int> picks);
+  /// `count` lanes, from `first` on.
+  Vec slice(Vec value, int first, int count);
   /// The same bytes as another type, with as many lanes as that takes.
   Vec reinterpret(Vec value, Type type);
 
@@ -113,7 +115,7 @@ class Builder {
   Vec make(Code code, Type type, int lanes, std::initializer_list<Vec> operands,
            std::vector<std::int64_t> data = {});
   /// A literal with these bits in its lanes.
-  Vec literal(Type type, std::vector<std::int64_t> lanes);
+  Vec literal_lanes(Type type, std::vector<std::int64_t> lanes);
   /// A `branch` that is kept out of the way: nothing in it is computed beforehand.
   void rarely(Vec condition, const std::function<void()>& then);
   /// The reference lasts until the next instruction is made.
@@ -133,7 +135,8 @@ class Builder {
   Vec append(Instruction instruction);
   Vec share(Instruction instruction, int not_before = 0);
   void enclose(Instruction opener, const std::function<void(Vec)>& body);
-  void access(Code code, Vec value, Address address, Vec mask);
+  Vec access(Code code, Vec value, Address address, Vec mask);
+  Vec access_parts(Code code, Vec value, Address address, Vec mask, int part_lanes);
 
   Target target_;
   Kernel kernel_;

@@ -68,6 +68,18 @@ std::size_t InstructionHash::operator()(const Instruction& instruction) const {
   return hash;
 }
 
+Kernel rearrange(std::vector<Instruction> instructions, const std::vector<int>& order) {
+  Kernel kernel;
+  std::vector<int> position(instructions.size());
+  for (const int id : order) {
+    position[id] = static_cast<int>(kernel.instructions.size());
+    for (int& operand : kernel.instructions.emplace_back(std::move(instructions[id])).operands) {
+      if (operand != Instruction::kNone) operand = position[operand];
+    }
+  }
+  return kernel;
+}
+
 std::string to_string(const Kernel& kernel) {
   std::string text;
   int depth = 0;

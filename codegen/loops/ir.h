@@ -89,6 +89,9 @@ struct Kernel {
   friend bool operator==(const Kernel&, const Kernel&) = default;
 };
 
+/// The kernel made of the instructions at these positions, in this order.
+Kernel rearrange(std::vector<Instruction> instructions, const std::vector<int>& order);
+
 std::string to_string(const Kernel& kernel);
 
 /// Bytes that are equal exactly when the kernels are.

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "sinter/codegen/llvm/jit.h"
+
+namespace sinter::codegen {
+
+/// Maps an object into this process, with `symbol` as its entry.
+[[nodiscard]] std::shared_ptr<const LoadedKernel> link_kernel(std::string_view object,
+                                                              const std::string& symbol);
+
+}  // namespace sinter::codegen

@@ -1,0 +1,142 @@
+#include "sinter/codegen/llvm/machine.h"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/PassInfo.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include "sinter/codegen/llvm/compatibility.h"
+#include "sinter/codegen/llvm/emit.h"
+
+namespace sinter::codegen {
+namespace {
+
+/// The optional passes of LLVM's code generator that find nothing to do in what `Builder` writes, or that
+/// would undo its order.
+// clang-format off
+constexpr std::array<llvm::StringLiteral, 9> kSkippedPasses = {
+  "loop-reduce", "canon-freeze", "mergeicmps", "expand-memcmp", "consthoist", "codegenprepare", "machine-scheduler", "post-RA-sched", "x86-cmov-conversion"
+};
+// clang-format on
+
+class LeanPassManager : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    static const char* extra = getenv("XSKIP");
+    std::string name = info ? info->getPassArgument().str() : pass->getPassName().str();
+    bool skip = info != nullptr && std::ranges::count(kSkippedPasses, info->getPassArgument()) > 0;
+    if (extra && std::string(extra).find("," + name + ",") != std::string::npos) skip = !skip;
+    if (getenv("XLIST")) fprintf(stderr, "%s%s\n", skip ? "  -" : "", name.c_str());
+    if (skip) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+};
+
+void initialise_backend(const Target& target) {
+  if (target.is_x86()) {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+  } else {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  }
+}
+
+/// The CPU's name only tunes: code may use what `features` lists and nothing else that the name implies.
+std::string baseline_cpu(const Target& target) { return target.is_x86() ? "x86-64" : "generic"; }
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+  static std::array<std::once_flag, 2> initialised;
+  std::call_once(initialised[target.is_x86() ? 0 : 1], initialise_backend, target);
+  std::string error;
+  const auto triple = triple_argument(target.triple);
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (backend == nullptr) throw std::logic_error(error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.MCOptions.AsmVerbose = true;
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, baseline_cpu(target), target.features, options, llvm::Reloc::PIC_,
+                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+}
+
+/// Lends target machines, which are slow to make and serve one thread at a time.
+class MachinePool {
+ public:
+  std::shared_ptr<llvm::TargetMachine> borrow(const Target& target) {
+    const std::string key = target.triple + target.features;
+    std::unique_ptr<llvm::TargetMachine> machine;
+    {
+      const std::lock_guard lock(mutex_);
+      if (const auto found = idle_.find(key); found != idle_.end())
+        machine = std::move(idle_.extract(found).mapped());
+    }
+    if (!machine) machine = make_machine(target);
+    return {machine.release(), [this, key](llvm::TargetMachine* returned) {
+              const std::lock_guard lock(mutex_);
+              idle_.emplace(key, returned);
+            }};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle_;
+};
+
+}  // namespace
+
+std::string compile_module(const Target& target, CodeForm form,
+                           const std::function<void(llvm::Module&)>& fill) {
+  static MachinePool& pool = *new MachinePool;  // A compilation may outlast main.
+  const std::shared_ptr<llvm::TargetMachine> machine = pool.borrow(target);
+  llvm::LLVMContext context;
+  llvm::Module module("sinter", context);
+  module.setTargetTriple(triple_argument(target.triple));
+  module.setDataLayout(machine->createDataLayout());
+  fill(module);
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr("tune-cpu", target.cpu);
+  }
+
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  // The code generator would end the process.
+  if (llvm::verifyModule(module, &stream)) throw std::logic_error("invalid LLVM IR: " + output.str().str());
+  if (form == CodeForm::llvm_ir) {
+    module.print(stream, nullptr);
+  } else {
+    LeanPassManager passes;
+    const auto kind =
+        form == CodeForm::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+      throw std::logic_error("LLVM cannot emit code");
+    passes.run(module);
+  }
+  return output.str().str();
+}
+
+std::string compile_kernel(const Kernel& kernel, const std::string& symbol, const Target& target,
+                           CodeForm form) {
+  return compile_module(target, form,
+                        [&](llvm::Module& module) { emit_kernel(kernel, symbol, target, module); });
+}
+
+}  // namespace sinter::codegen
