@@ -12,6 +12,9 @@ namespace {
 
 using Kind = Atom::Kind;
 
+/// Multiplying out sums takes exponential time, so it has to stop somewhere.
+constexpr std::size_t kMaxProductTerms = 16384;
+
 [[noreturn]] void overflow() { throw Error("a size overflows 64 bits"); }
 
 std::int64_t checked_add(std::int64_t a, std::int64_t b) {
@@ -181,6 +184,9 @@ IndexExpr operator*(const IndexExpr& a, const IndexExpr& b) {
   if (a.constant() && b.constant()) return checked_multiply(a.offset_, b.offset_);
   if (a == 1 || b == 0) return b;
   if (b == 1 || a == 0) return a;
+  if (a.terms().size() * b.terms().size() > kMaxProductTerms) {
+    throw Error(fmt::format("a product of sizes is over the limit of {} terms", kMaxProductTerms));
+  }
   std::vector<Term> terms;
   const std::vector<Term> right = all_terms(b);
   for (const Term& x : all_terms(a)) {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "sinter/codegen/graph/graph.h"
+
+namespace sinter::codegen {
+
+/// How often each node is used by the results and the nodes that they need. A dead node has no uses.
+std::vector<int> count_uses(const Graph& graph, bool names_are_uses = false);
+
+}  // namespace sinter::codegen

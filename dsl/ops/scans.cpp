@@ -1,0 +1,73 @@
+#include "sinter/dsl/ops/scans.h"
+
+#include "sinter/codegen/graph/scan.h"
+#include "sinter/dsl/ops/elementwise.h"
+#include "sinter/dsl/ops/indexing.h"
+#include "sinter/dsl/ops/reductions.h"
+#include "sinter/dsl/ops/support.h"
+#include "sinter/dsl/ops/views.h"
+
+namespace sinter::ops {
+namespace {
+
+Array cumulative(Op op, Array x, int axis, bool include_initial) {
+  const bool adds = op == Op::add;
+  axis = checked_axis(adds ? "cumulative_sum" : "cumulative_prod", x, axis);
+  const Type type = sum_type(x.type());
+  const Type carried = is_float(type) ? Type::f64 : type;
+  // Only a negative zero leaves every addend as it is.
+  const Operand identity = !adds ? Operand(1) : is_float(type) ? Operand(-0.0) : Operand(0);
+  const Arrays history = scan({as_array(x.builder(), identity, carried)}, {cast(x, carried)}, axis,
+                              [op](const Arrays& states, const Arrays& elements) {
+                                return Arrays{apply(op, {states[0], elements[0]})};
+                              });
+  Indices before(x.rank());
+  before[axis] = include_initial ? 1 : 0;
+  return pad(cast(history[0], type), before, Indices(x.rank()), PadMode::constant, adds ? 0 : 1);
+}
+
+/// Unsigned integers in the same order as the elements.
+Array sort_keys(Array x) {
+  const bool wide = size_of(x.type()) == 8;
+  const Type key = wide ? Type::u64 : Type::u32;
+  const int top = wide ? 63 : 31;
+  const std::uint64_t sign = std::uint64_t{1} << top;
+  if (!is_float(x.type())) return is_signed(x.type()) ? cast(x, key) ^ sign : cast(x, key);
+  // Adding zero turns -0 into +0. A negative number has every bit flipped, and any other its sign.
+  const Array bits = bit_cast(widen(x) + 0, wide ? Type::i64 : Type::i32);
+  return where(isnan(x), sign | (sign - 1),
+               cast(bits, key) ^ (cast(bitwise_right_shift(bits, top), key) | sign));
+}
+
+}  // namespace
+
+Arrays scan(const Arrays& initial, const Arrays& sequences, int axis, const ScanStep& step) {
+  return codegen::trace_scan(initial, sequences, axis, step);
+}
+
+Array cumulative_sum(Array x, int axis, bool include_initial) {
+  return cumulative(Op::add, x, axis, include_initial);
+}
+Array cumulative_prod(Array x, int axis, bool include_initial) {
+  return cumulative(Op::multiply, x, axis, include_initial);
+}
+
+Array argsort(Array x, int axis, bool descending) {
+  const Array keys = moveaxis(sort_keys(x), checked_axis("sort", x, axis), -1);
+  return moveaxis(x.builder().add({.op = Op::argsort}, {descending ? bitwise_invert(keys) : keys}), -1, axis);
+}
+
+Array sort(Array x, int axis, bool descending) {
+  return take_along_axis(x, argsort(x, axis, descending), axis);
+}
+
+TopK top_k(Array x, const IndexExpr& k, int axis, bool largest) {
+  axis = checked_axis("top_k", x, axis);
+  ShapeCheck check("top_k", {x});
+  check.at_most(0, k, "k is {}", {k});
+  check.at_most(k, x.extent(axis), "k is {}, which is more than the axis has", {k});
+  const Array indices = narrow(argsort(x, axis, largest), axis, 0, k);
+  return {take_along_axis(x, indices, axis), indices};
+}
+
+}  // namespace sinter::ops
