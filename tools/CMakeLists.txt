@@ -1,3 +1,2 @@
-if(TARGET sinter_codegen)
-  add_subdirectory(cli)
-endif()
+add_subdirectory(onnx)
+add_subdirectory(cli)

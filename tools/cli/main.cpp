@@ -6,6 +6,7 @@
 #include <CLI/Formatter.hpp>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "sinter/codegen/plan/explain.h"
 #include "sinter/runtime/registry.h"
@@ -143,5 +144,7 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     std::fprintf(stderr, "sinter: %s\n", error.what());
   }
-  return sinter::cli::interrupted() ? 128 + SIGINT : 1;
+  // An ordinary exit would wait for a compilation that an abort has abandoned.
+  std::fflush(stdout);
+  std::_Exit(sinter::cli::interrupted() ? 128 + SIGINT : 1);
 }

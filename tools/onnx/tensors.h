@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "sinter/dsl/io/array.h"
+#include "sinter/dsl/io/file.h"
+
+namespace onnx {
+class TensorProto;
+}
+
+namespace sinter::onnx {
+
+/// The type that a `TensorProto.DataType` stands for. Throws if Sinter lacks it.
+Type element_type(std::int64_t data_type);
+
+/// Turns the tensors of one model into arrays, each once.
+class TensorReader {
+ public:
+  explicit TensorReader(const std::string& model_path);
+
+  /// Takes the bytes out of `tensor`, so that weights are in memory once. External data is mapped.
+  const io::Array& read(::onnx::TensorProto& tensor);
+
+ private:
+  codegen::ConstantData external_bytes(const ::onnx::TensorProto& tensor, std::int64_t size);
+
+  std::filesystem::path folder_;
+  std::map<std::filesystem::path, io::FileBytes> files_;
+  std::map<const ::onnx::TensorProto*, io::Array> arrays_;
+};
+
+}  // namespace sinter::onnx
