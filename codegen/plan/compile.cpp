@@ -78,8 +78,9 @@ int expose(Graph& graph, const Observer& observer) {
     const std::string& name = graph.nodes[id].name;
     if (name.empty()) continue;
     known.insert(name);
-    if (observer.names.empty() || std::ranges::count(observer.names, name) > 0)
-      graph.outputs.push_back({name, id});
+    const bool wanted = observer.names.empty() ? graph.nodes[id].op != Op::input
+                                               : std::ranges::count(observer.names, name) > 0;
+    if (wanted) graph.outputs.push_back({name, id});
   }
   for (const std::string& name : observer.names) {
     if (known.contains(name)) continue;
