@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include "sinter/codegen/loops/tile_values.h"
+
+namespace sinter::codegen {
+
+/// The registers that carry one register tile's reductions and scans through the serial loops.
+class Accumulators {
+ public:
+  /// `totals` is the type in which sums of floats collect their blocks, if they have blocks.
+  Accumulators(Scope& scope, const Member& member, const Dependence& dependence, const RegisterTile& tile,
+               std::optional<Type> totals);
+
+  /// The body of the innermost serial loop.
+  void step(const RegisterTile& tile);
+  /// Adds the sums to their totals and starts them again, which keeps rounding errors from piling up.
+  void end_block();
+  /// Combines what is left across registers and lanes, and does the stores that follow the serial loops.
+  void finish();
+
+ private:
+  using Key = std::pair<int, Point>;
+  struct Registers {
+    Variable value;
+    Variable winner;  ///< Of argmin and argmax.
+    Variable total;
+  };
+  struct Partial {
+    Vec value;
+    Vec winner;
+  };
+
+  [[nodiscard]] Key key_of(int accumulator, const Point& point) const;
+  Vec identity(int accumulator);
+  Partial advance(int accumulator, TileValues& values, const Point& point);
+  Partial result(int accumulator, Point point);
+  Partial across_lanes(int accumulator, const Point& point, int rows);
+  [[nodiscard]] Partial merge(int accumulator, const Partial& a, const Partial& b) const;
+
+  Scope& scope_;
+  Builder& builder_;
+  const Member& member_;
+  const Stage& stage_;
+  const Dependence& dependence_;
+  RegisterTile tile_;
+  bool is_horizontal_;
+  Type winner_type_ = Type::i64;
+  std::map<Key, Registers> registers_;
+};
+
+}  // namespace sinter::codegen

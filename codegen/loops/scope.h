@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "sinter/codegen/loops/builder.h"
+#include "sinter/codegen/schedule/schedule.h"
+
+namespace sinter::codegen {
+
+/// The variable that counts the lanes of a vector.
+constexpr int kLaneVariable = kFirstTileVariable - 1;
+
+/// What a kernel's argument stands for: a buffer's address, or else a size.
+struct Binding {
+  BufferId buffer = -1;
+  IndexExpr size;
+
+  friend bool operator==(const Binding&, const Binding&) = default;
+};
+
+/// Gives the indices and buffers of one kernel their values in the vector IR.
+class Scope {
+ public:
+  Scope(const Group& group, const Pipeline& pipeline, const Target& target);
+
+  /// Gives a tile variable its value.
+  void define(int variable, Vec value);
+  /// A new variable for an i64 that is never negative, and below `limit` if there is one. The index algebra
+  /// then need not look into how it came about.
+  IndexExpr name(Vec value, std::optional<std::int64_t> limit = std::nullopt);
+  IndexExpr name(const IndexExpr& value);
+
+  /// A vector if the index uses `kLaneVariable` or a named vector. Arithmetic in a narrower type wraps.
+  Vec lower(const IndexExpr& index, Type type = Type::i64);
+  /// Whether the index is not negative.
+  Vec holds(const IndexExpr& guard);
+  /// How far the index moves from lane to lane, if that is the same for all of them.
+  [[nodiscard]] std::optional<IndexExpr> lane_stride(const IndexExpr& index) const;
+  Vec address_of(BufferId buffer);
+
+  const Pipeline& pipeline;
+  Builder builder;
+  std::vector<Binding> arguments;
+
+ private:
+  Vec argument(const Binding& binding);
+  Vec lower(const Atom& atom);
+
+  const Group& group_;
+  std::map<int, Vec> variables_;
+  int next_variable_;
+};
+
+IndexExpr lane_variable(int lanes);
+/// The index in one lane.
+IndexExpr at_lane(const IndexExpr& index, const IndexExpr& lane);
+
+}  // namespace sinter::codegen

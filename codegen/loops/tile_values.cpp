@@ -1,0 +1,291 @@
+#include "sinter/codegen/loops/tile_values.h"
+
+#include <algorithm>
+
+#include "sinter/codegen/loops/shuffles.h"
+
+namespace sinter::codegen {
+namespace {
+
+using Kind = Expr::Kind;
+
+std::vector<Point> with_copies(const std::vector<Point>& points, int axis, int copies) {
+  std::vector<Point> result;
+  for (Point point : points) {
+    for (point[axis] = 0; point[axis] < copies; ++point[axis]) result.push_back(point);
+  }
+  return result;
+}
+
+/// The value in the first lane that the mask sets.
+Vec first_where(Vec mask, Vec value) {
+  Builder& builder = *mask.builder;
+  const int lanes = std::max(mask.lanes(), value.lanes());
+  const auto lane = [&](Vec vector, int k) {
+    return builder.shuffle(builder.splat(vector, lanes), {}, std::array{k});
+  };
+  Vec first = lane(value, lanes - 1);
+  for (int k = lanes - 2; k >= 0; --k) first = select(lane(mask, k), lane(value, k), first);
+  return first;
+}
+
+}  // namespace
+
+std::vector<Point> points_of(const RegisterTile& tile, VariableSet axes) {
+  std::vector<Point> points(1);
+  const auto spread = [&](int axis) {
+    if ((axes & bit(axis)) != 0) points = with_copies(points, axis, tile.axes[axis].copies);
+  };
+  for (int axis = 0; axis < std::ssize(tile.axes); ++axis) {
+    if (axis != tile.vector_axis) spread(axis);
+  }
+  if (tile.vector_axis >= 0) spread(tile.vector_axis);
+  return points;
+}
+
+Point project(Point point, VariableSet axes) {
+  for (int axis = 0; axis <= kFoldVariable; ++axis) point[axis] = (axes & bit(axis)) != 0 ? point[axis] : 0;
+  return point;
+}
+
+Vec combine(Op op, Vec accumulated, Vec value) {
+  constexpr std::array kSteps = {Op::add, Op::multiply, Op::minimum, Op::maximum};
+  return compute(kSteps[static_cast<int>(op) - static_cast<int>(Op::sum)], {accumulated, value});
+}
+
+TileValues::TileValues(Scope& scope, const Member& member, const Dependence& dependence, RegisterTile tile,
+                       StateLookup states)
+    : scope_(scope),
+      builder_(scope.builder),
+      stage_(member.stage),
+      nest_(member.nest),
+      dependence_(dependence),
+      tile_(std::move(tile)),
+      states_(std::move(states)) {}
+
+IndexExpr TileValues::index_at(const IndexExpr& index, const Point& point) {
+  return substitute(index, [&](const Atom& leaf) -> std::optional<IndexExpr> {
+    if (!leaf.is_variable() || leaf.id >= kLaneVariable) return std::nullopt;
+    if (leaf.id == kFoldVariable) return point[kFoldVariable];
+    if (leaf.id == tile_.vector_axis)
+      return tile_.axes[leaf.id].start + point[leaf.id] * tile_.lanes + lane_variable(tile_.lanes);
+    if (leaf.id < kFoldVariable) return tile_.axes[leaf.id].start + point[leaf.id];
+    const Vec place = get(leaf.id - kFirstPositionVariable, point);
+    if (!positions_.contains(place.id)) positions_[place.id] = scope_.name(place);
+    return positions_[place.id];
+  });
+}
+
+std::optional<IndexExpr> TileValues::active_at(const Point& point) const {
+  if (!tile_.active) return std::nullopt;
+  const IndexExpr left = *tile_.active - point[tile_.vector_axis] * tile_.lanes;
+  return provably_at_most(tile_.lanes, left) ? std::nullopt : std::optional(left);
+}
+
+Vec TileValues::live_lanes(const Point& point) {
+  const auto active = active_at(point);
+  return active ? scope_.holds(*active - 1 - lane_variable(tile_.lanes)) : Vec();
+}
+
+Vec TileValues::holds(const Guards& guards, const Point& point) {
+  Vec all;
+  for (const IndexExpr& guard : guards) {
+    const auto known = tile_.known_guards.find(guard);
+    const Vec one = known != tile_.known_guards.end() ? builder_.literal(Type::boolean, known->second ? 1 : 0)
+                                                      : scope_.holds(index_at(guard, point));
+    if (builder_.known(one) == 0) return one;
+    if (!builder_.known(one)) all = both(all, one);
+  }
+  return all;
+}
+
+Place TileValues::place_of(const Access& access, const Guards& guards, const Point& point) {
+  Indices indices;
+  for (const IndexExpr& index : access.indices) indices.push_back(index_at(index, point));
+  return {scope_.pipeline.buffers[access.buffer].offset(std::move(indices)), active_at(point),
+          holds(guards, point)};
+}
+
+Vec TileValues::get(ExprId id, const Point& point) {
+  const std::pair key(id, project(point, dependence_.exprs[id]));
+  if (const auto found = values_.find(key); found != values_.end()) return found->second;
+  const Vec value = evaluate(id, key.second);
+  return values_[key] = value;
+}
+
+Vec TileValues::get_as(Type type, ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  return expr.kind == Kind::index ? scope_.lower(index_at(expr.index, point), type)
+                                  : builder_.cast(get(id, point), type);
+}
+
+Vec TileValues::evaluate(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  switch (expr.kind) {
+    case Kind::literal:
+      return builder_.literal(expr.type, expr.bits);
+    case Kind::index:
+      return get_as(Type::i64, id, point);
+    case Kind::guard:
+      return both(builder_.literal(Type::boolean, 1), holds(expr.guards, point));
+    case Kind::load:
+      return load(id, point);
+    case Kind::map:
+      return map(id, point);
+    case Kind::position:
+      return position(id, point);
+    case Kind::fold:
+      return fold(id, point);
+    default:
+      return states_(expr, point);
+  }
+}
+
+Vec TileValues::checked_lanes(ExprId id, const Point& point) {
+  const bool is_vector = tile_.vector_axis >= 0 && (dependence_.exprs[id] & bit(tile_.vector_axis)) != 0;
+  const Vec lanes = both(builder_.literal(Type::boolean, 1), is_vector ? live_lanes(point) : Vec());
+  return both(lanes, holds(stage_.exprs[id].guards, point));
+}
+
+Vec TileValues::map(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  const auto operand = [&](int k) { return get(expr.operands[k], point); };
+  if (expr.op == Op::cast) {
+    const Expr& source = stage_.exprs[expr.operands[0]];
+    if (expr.type == Type::i32 || expr.type == Type::u32) return get_as(expr.type, expr.operands[0], point);
+    const bool is_small = source.kind == Kind::index && provably_nonnegative(source.index) &&
+                          provably_less(source.index, std::numeric_limits<std::int32_t>::max());
+    return builder_.cast(is_small ? get_as(Type::i32, expr.operands[0], point) : operand(0), expr.type);
+  }
+  if (expr.op == Op::bit_cast) return builder_.reinterpret(operand(0), expr.type);
+  if (expr.op == Op::gather) {
+    operand(1);  // For its check.
+    return operand(0);
+  }
+  if (expr.op == Op::where && stage_.exprs[expr.operands[0]].kind == Kind::guard) {
+    if (const auto known = builder_.known(operand(0))) return operand(*known != 0 ? 1 : 2);
+  }
+
+  std::vector<Vec> operands;
+  for (int k = 0; k < std::ssize(expr.operands); ++k) operands.push_back(operand(k));
+  if (is_checked(expr)) {
+    builder_.rarely(builder_.any(checked_lanes(id, point) & equal(operands[1], 0)), [&] {
+      builder_.fail(SINTER_KERNEL_ZERO_DIVISOR, builder_.integer(0), builder_.integer(0));
+    });
+  }
+  return builder_.apply(expr.op, operands);
+}
+
+Vec TileValues::load(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  BufferAccess memory(scope_, expr.access.buffer, tile_.lanes);
+  const Place place = place_of(expr.access, expr.guards, point);
+  if (!memory.is_strided(place) || uses_position(expr.access.indices)) return memory.load(place);
+
+  std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
+  if ((dependence_.exprs[id] & bit(kFoldVariable)) != 0)
+    points = with_copies(points, kFoldVariable, fold_extent_);
+  std::vector<Place> places;
+  for (const Point& other : points) places.push_back(place_of(expr.access, expr.guards, other));
+  const std::vector<Vec> loaded = memory.load(places);
+  for (std::size_t k = 0; k < points.size(); ++k) values_[{id, points[k]}] = loaded[k];
+  return values_.at({id, point});
+}
+
+Vec TileValues::position(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  const Vec given = get(expr.operands[0], point);
+  const Vec wide = builder_.cast(given, Type::i64);
+  const Vec length = scope_.lower(expr.index);
+  const Vec place = is_signed(given.type()) ? select(wide < 0, wide + length, wide) : wide;
+  const Vec is_padding = expr.padding ? equal(wide, *expr.padding) : builder_.literal(Type::boolean, 0);
+  const Vec matters = checked_lanes(id, point);
+  const Vec is_bad = matters & ~is_padding &
+                     (builder_.reinterpret(length, Type::u64) <= builder_.reinterpret(place, Type::u64));
+  builder_.rarely(builder_.any(is_bad),
+                  [&] { builder_.fail(SINTER_KERNEL_BAD_INDEX, first_where(is_bad, wide), length); });
+  // Lanes that do not matter are masked wherever the position is used.
+  return select(is_padding, length, place);
+}
+
+Vec TileValues::groups(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  const std::pair key(id, project(point, dependence_.exprs[id]));
+  if (const auto found = groups_.find(key); found != groups_.end()) return found->second;
+  if (expr.kind == Kind::literal)
+    return builder_.literal(expr.type, expr.bits, tile_.lanes * nest_.dot_group);
+  if (expr.kind == Kind::load) {
+    return groups_[key] = BufferAccess(scope_, expr.access.buffer, tile_.lanes)
+                              .load_groups(place_of(expr.access, {}, point), nest_.dot_group);
+  }
+  std::vector<Vec> operands;
+  for (const ExprId operand : expr.operands) operands.push_back(groups(operand, point));
+  return groups_[key] = expr.op == Op::cast       ? builder_.cast(operands[0], expr.type)
+                        : expr.op == Op::bit_cast ? builder_.reinterpret(operands[0], expr.type)
+                                                  : builder_.apply(expr.op, operands);
+}
+
+Vec TileValues::accumulate(Op op, Vec accumulated, ExprId term, const Point& point, bool by_dot) {
+  if (by_dot) {
+    const NarrowProduct product = as_narrow_product(stage_, term).value();
+    const Vec first = groups(product.first, point);
+    return builder_.dot(builder_.splat(accumulated, tile_.lanes), first, groups(product.second, point));
+  }
+  const Expr& expr = stage_.exprs[term];
+  if (op != Op::sum || expr.op != Op::multiply || !is_float(expr.type))
+    return combine(op, accumulated, get(term, point));
+  const Vec first = get(expr.operands[0], point);
+  return builder_.multiply_add(first, get(expr.operands[1], point), accumulated);
+}
+
+/// Folds at all points together, one step at a time, so that each step's shared operands die young.
+Vec TileValues::fold(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  const bool by_dot = nest_.dot_axis == kFoldVariable;
+  fold_extent_ = static_cast<int>(expr.index.offset());
+  const std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
+  std::vector<Vec> totals(points.size(), builder_.literal(expr.type, identity_bits(expr.op, expr.type)));
+  for (int step = 0; step < fold_extent_; step += by_dot ? nest_.dot_group : 1) {
+    for (std::size_t k = 0; k < points.size(); ++k) {
+      Point at = points[k];
+      at[kFoldVariable] = static_cast<std::uint8_t>(step);
+      totals[k] = accumulate(expr.op, totals[k], expr.operands[0], at, by_dot);
+    }
+  }
+  for (std::size_t k = 0; k < points.size(); ++k) values_[{id, points[k]}] = totals[k];
+  return values_.at({id, point});
+}
+
+void TileValues::store(bool each_step, Vec streams) {
+  struct Pending {
+    const Store* store;
+    std::vector<Place> places;
+    std::vector<Vec> values;
+  };
+  std::vector<Pending> pending;
+  for (const Store& store : stage_.stores) {
+    if (store.each_step == each_step) pending.push_back({&store});
+  }
+  for (const Point& point : points_of(tile_, bit(each_step ? stage_.axes() : stage_.rank) - 1)) {
+    for (auto& [store, places, values] : pending) {
+      values.push_back(get(store->value, point));
+      places.push_back(place_of(store->access, store->guards, point));
+    }
+  }
+
+  for (auto& [store, places, values] : pending) {
+    const BufferId buffer = store->access.buffer;
+    BufferAccess memory(scope_, buffer, tile_.lanes);
+    if (store->adds) {
+      builder_.forget_loads();
+      for (std::size_t k = 0; k < places.size(); ++k) values[k] = memory.load(places[k]) + values[k];
+    }
+    if (streams && scope_.pipeline.buffers[buffer].kind != Buffer::Kind::tile && !stage_.reads(buffer)) {
+      memory.stream(places, values, streams);
+    } else {
+      memory.store(places, values);
+    }
+  }
+}
+
+}  // namespace sinter::codegen

@@ -1,0 +1,197 @@
+#include "sinter/codegen/plan/blueprint.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "sinter/codegen/loops/emit_kernel.h"
+#include "sinter/codegen/schedule/report.h"
+#include "sinter/codegen/stage/analysis.h"
+#include "sinter/codegen/stage/axes.h"
+#include "sinter/codegen/stage/build_stages.h"
+#include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/stage/merge_stages.h"
+#include "sinter/codegen/stage/remove_copies.h"
+
+namespace sinter::codegen {
+namespace {
+
+/// What the schedule takes a dynamic extent to be.
+constexpr double kTypicalExtent = 1024;
+
+/// The slice of its buffer that a store stays within.
+Overwrite slice_written(const Stage& stage, const Store& store, const Buffer& buffer) {
+  const std::size_t rank = buffer.shape.size();
+  Overwrite slice{buffer.parameter, Indices(rank), std::vector<std::int64_t>(rank, 1), buffer.shape};
+  for (std::size_t k = 0; k < rank; ++k) {
+    const IndexExpr& index = store.access.indices[k];
+    if (uses_position({index})) continue;
+    slice.starts[k] = replace_axes(index, Indices(stage.extents.size()));
+    slice.shape[k] = 1;
+    for (int axis = 0; axis < stage.axes(); ++axis) {
+      if (!uses_variable(index, axis)) continue;
+      slice.steps[k] = slope(index, axis).value().offset();
+      slice.shape[k] = stage.extents[axis];
+    }
+  }
+  return slice;
+}
+
+std::vector<Overwrite> find_overwrites(const Pipeline& pipeline) {
+  std::vector<Overwrite> overwrites;
+  for (const Stage& stage : pipeline.stages) {
+    for (const Store& store : stage.stores) {
+      const Buffer& buffer = pipeline.buffers[store.access.buffer];
+      if (buffer.kind == Buffer::Kind::inout) overwrites.push_back(slice_written(stage, store, buffer));
+    }
+  }
+  return overwrites;
+}
+
+Pipeline make_pipeline(const Graph& graph, std::vector<Storage>& storage) {
+  Pipeline pipeline{.typical = std::vector(graph.symbols.size(), kTypicalExtent)};
+  storage = choose_stored(graph, pipeline);
+  build_stages(graph, storage, pipeline);
+  remove_copies(pipeline);
+  std::erase_if(pipeline.stages,
+                [](const Stage& stage) { return product(std::span(stage.extents).first(stage.rank)) == 0; });
+  hoist_constants(pipeline);
+  for (Stage& stage : pipeline.stages) {
+    if (!stage.sorts) stage = order_axes(stage, pipeline);
+  }
+  merge_stages(pipeline);
+  return pipeline;
+}
+
+IndexExpr points_of(const Stage& stage) {
+  Shape extents = stage.extents;
+  for (IndexExpr& extent : extents) {
+    if (any_leaf(extent, &Atom::is_variable)) extent = constant_upper_bound(extent).value();
+  }
+  return product(extents);
+}
+
+IndexExpr flops_of(const Stage& stage) {
+  const Dependence dependence(stage);
+  std::int64_t fold_extent = 1;
+  auto operations = static_cast<std::int64_t>(stage.accumulators.size());
+  for (auto id = std::ssize(stage.exprs) - 1; id >= 0; --id) {
+    const Expr& expr = stage.exprs[id];
+    if (expr.kind == Expr::Kind::fold) operations += fold_extent = expr.index.offset();
+    if (expr.kind != Expr::Kind::map || expr.op <= Op::where || dependence.in_step[id] != stage.reduces())
+      continue;
+    operations += (dependence.exprs[id] & bit(kFoldVariable)) != 0 ? fold_extent : 1;
+  }
+  return points_of(stage) * operations;
+}
+
+class StepWriter {
+ public:
+  StepWriter(const Graph& graph, const Target& target, const Pipeline& pipeline, const Schedule& schedule,
+             Blueprint& blueprint)
+      : graph_(graph), target_(target), pipeline_(pipeline), schedule_(schedule), blueprint_(blueprint) {}
+
+  void run() {
+    for (const Group& group : schedule_.setup) {
+      const BufferId result = group.members.back().stage.stores[0].access.buffer;
+      // The constants that it reads come first.
+      for (const Member& member : group.members) {
+        for (const Access& load : member.stage.loads()) {
+          if (pipeline_.buffers[load.buffer].data) argument_for(load.buffer);
+        }
+      }
+      const int index = argument_for(result).index;
+      Step setup = step(group);
+      blueprint_.constants[index].setup = std::move(setup);
+    }
+    for (const Group& group : schedule_.groups) blueprint_.steps.push_back(step(group));
+  }
+
+ private:
+  Argument argument_for(BufferId id) {
+    const Buffer& buffer = pipeline_.buffers[id];
+    if (buffer.parameter >= 0) return {Argument::Kind::parameter, buffer.parameter};
+    if (buffer.kind == Buffer::Kind::temporary)
+      return {Argument::Kind::arena, 0, schedule_.arena_offsets.at(id)};
+    const auto [entry, is_new] = constants_.try_emplace(id, static_cast<int>(blueprint_.constants.size()));
+    if (is_new) blueprint_.constants.push_back({buffer.data, buffer.bytes().offset()});
+    return {Argument::Kind::constant, entry->second};
+  }
+
+  Step step(const Group& group) {
+    const std::vector<std::string> operations = operations_of(group, graph_);
+    Step step{.name = fmt::format("{}", fmt::join(operations | std::views::take(4), "_")),
+              .operations = fmt::format("{}", fmt::join(operations, ", ")),
+              .tasks = group.tasks(),
+              .scratch_bytes = group.scratch_bytes,
+              .bytes = bytes_moved(group, pipeline_)};
+    if (group.members[0].stage.sorts) return sorting(std::move(step), group.members[0].stage);
+
+    constexpr int kScale = 64;
+    for (const Member& member : group.members) {
+      const double cycles = cycles_per_point(member.stage) * 64 / target_.vector_bytes;
+      step.cycles += points_of(member.stage) * std::llround(std::ceil(cycles * kScale));
+      step.flops += flops_of(member.stage);
+    }
+    step.cycles = floor_div(step.cycles, kScale) + floor_div(step.bytes, 128);
+
+    EmittedKernel emitted = emit_kernel(group, pipeline_, target_);
+    step.kernel = std::move(emitted.kernel);
+    for (const Binding& binding : emitted.arguments) {
+      step.arguments.push_back(binding.buffer < 0 ? Argument{Argument::Kind::size, 0, binding.size}
+                                                  : argument_for(binding.buffer));
+    }
+    return step;
+  }
+
+  Step sorting(Step step, const Stage& stage) {
+    const BufferId keys = stage.loads()[0].buffer;
+    const int key_bytes = size_of(pipeline_.buffers[keys].type);
+    const IndexExpr& length = stage.extents.back();
+    step.arguments = {argument_for(keys),
+                      argument_for(stage.stores[0].access.buffer),
+                      {Argument::Kind::size, 0, length},
+                      {Argument::Kind::size, 0, key_bytes}};
+    step.tasks = product(std::span(stage.extents).first(stage.extents.size() - 1));
+    step.scratch_bytes = length * 2 * (8 + key_bytes);
+    step.cycles = points_of(stage) * 8 * key_bytes;
+    return step;
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  const Pipeline& pipeline_;
+  const Schedule& schedule_;
+  Blueprint& blueprint_;
+  std::map<BufferId, int> constants_;
+};
+
+}  // namespace
+
+Blueprint make_blueprint(const Graph& graph, const Target& target, bool explain) {
+  std::vector<Storage> storage;
+  Pipeline pipeline = make_pipeline(graph, storage);
+  Blueprint blueprint{.overwrites = find_overwrites(pipeline),
+                      .step_of_node = std::vector(graph.nodes.size(), -1)};
+  const Schedule schedule = make_schedule(pipeline, target);
+  StepWriter(graph, target, pipeline, schedule, blueprint).run();
+  blueprint.arena_bytes = schedule.arena_bytes;
+
+  for (int step = 0; step < std::ssize(schedule.groups); ++step) {
+    for (const Member& member : schedule.groups[step].members) {
+      for (const NodeId node : member.stage.nodes) blueprint.step_of_node[node] = step;
+    }
+    blueprint.can_fail = blueprint.can_fail || (blueprint.steps[step].kernel &&
+                                                std::ranges::count(blueprint.steps[step].kernel->instructions,
+                                                                   Code::fail, &Instruction::code) > 0);
+  }
+  if (explain) {
+    blueprint.fusion_report = describe_fusion(schedule, pipeline, graph, storage);
+    blueprint.schedule_report = describe_schedule(schedule, pipeline, graph);
+  }
+  return blueprint;
+}
+
+}  // namespace sinter::codegen

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sinter/codegen/schedule/schedule.h"
+
+namespace sinter::codegen {
+
+/// Moves each stage into the kernel of its readers if a tile of theirs needs only a slice of it, so that an
+/// intermediate shrinks to one tile.
+///
+///   before:  for i: top[i] = max(x[i, :])
+///            for i: y[i, :] = x[i, :] - top[i]
+///
+///   after:   for each tile of i:  top[tile] = max(x[tile, :])
+///                                 y[tile, :] = x[tile, :] - top[tile]
+///
+/// A group's tile axes are those that slice all of its members. Their sizes are left whole.
+[[nodiscard]] std::vector<Group> group_stages(Pipeline& pipeline, const Target& target);
+
+/// A group of one stage, which any of its parallel axes can tile.
+[[nodiscard]] Group lone_group(Stage stage);
+
+}  // namespace sinter::codegen

@@ -1,0 +1,68 @@
+#include "sinter/codegen/schedule/schedule.h"
+
+#include <algorithm>
+
+#include "sinter/codegen/schedule/allocate.h"
+#include "sinter/codegen/schedule/choose_nest.h"
+#include "sinter/codegen/schedule/group_stages.h"
+#include "sinter/codegen/schedule/pack_operands.h"
+#include "sinter/codegen/schedule/rewrite_reductions.h"
+#include "sinter/codegen/schedule/size_tiles.h"
+#include "sinter/codegen/stage/axes.h"
+
+namespace sinter::codegen {
+namespace {
+
+Stage straighten(const Stage& stage, const Pipeline& pipeline) {
+  if (stage.sorts) return stage;
+  const Stage split = order_axes(split_axes(stage, pipeline), pipeline);
+  return collapse_axes(split, pipeline, split.rank);
+}
+
+/// Joins the axes that no tile cuts. A stage on its own has no tiles yet to keep to.
+void collapse_members(Group& group, const Pipeline& pipeline) {
+  if (group.members.size() == 1) {
+    Group collapsed = lone_group(collapse_axes(group.members[0].stage, pipeline, 0));
+    collapsed.notes = std::move(group.notes);
+    group = std::move(collapsed);
+    return;
+  }
+  for (Member& member : group.members) {
+    int first = 0;
+    for (const auto& link : member.links) first = std::max(first, link->axis + 1);
+    member.stage = collapse_axes(member.stage, pipeline, first);
+  }
+}
+
+void schedule_group(Group& group, Pipeline& pipeline, const Target& target, std::vector<Group>& setup) {
+  if (group.members[0].stage.sorts) return;
+  collapse_members(group, pipeline);
+  for (Member& member : group.members) member.nest = choose_nest(member.stage, pipeline, target);
+  size_tiles(group, pipeline, target);
+  for (Member& constant : pack_operands(group, pipeline, target)) {
+    Group packing = lone_group(constant.stage);
+    packing.members[0].nest = constant.nest;
+    size_tiles(packing, pipeline, target);
+    setup.push_back(std::move(packing));
+  }
+}
+
+}  // namespace
+
+Schedule make_schedule(Pipeline& pipeline, const Target& target) {
+  Schedule schedule;
+  for (const Stage& stage : std::exchange(pipeline.setup, {})) {
+    Group group = lone_group(straighten(stage, pipeline));
+    schedule_group(group, pipeline, target, schedule.setup);
+    schedule.setup.push_back(std::move(group));
+  }
+
+  for (Stage& stage : pipeline.stages) stage = mix_signs(straighten(stage, pipeline), pipeline, target);
+  split_reductions(pipeline, target);
+  schedule.groups = group_stages(pipeline, target);
+  for (Group& group : schedule.groups) schedule_group(group, pipeline, target, schedule.setup);
+  allocate(schedule, pipeline);
+  return schedule;
+}
+
+}  // namespace sinter::codegen

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/stage/stage.h"
+
+namespace sinter::codegen {
+
+/// Tile axis k counts its tiles in the variable with this id plus k.
+constexpr int kFirstTileVariable = 1 << 20;
+
+/// How a stage's loops use registers. The loops run in the order of the axes, and one iteration of the
+/// innermost handles a register tile: `unroll[axis]` places along each axis, or vectors along `vector_axis`.
+struct Nest {
+  int vector_axis = -1;
+  int lanes = 1;
+  std::vector<int> unroll;
+  /// When the vector axis is serial: the parallel axis along which finished sums are gathered into a vector.
+  int result_axis = -1;
+  /// The serial axis, or `kFoldVariable`, of which a dot instruction takes `dot_group` steps at once.
+  int dot_axis = -1;
+  int dot_group = 1;
+  std::vector<ExprId> packed;  ///< The loads that are worth a copy in the order of the loops.
+  bool is_contraction = false;
+
+  [[nodiscard]] int step(int axis) const { return unroll[axis] * (axis == vector_axis ? lanes : 1); }
+};
+
+/// What a tile needs of one axis of a stage: for its places first to last, `scale * first + low` to
+/// `scale * last + high`.
+struct Link {
+  int axis;
+  std::int64_t scale = 1;
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+
+  [[nodiscard]] std::int64_t halo() const { return high - low + 1 - scale; }
+  /// The length for a tile of `size` places.
+  [[nodiscard]] IndexExpr length(const IndexExpr& size) const { return size * scale + halo(); }
+  friend bool operator==(const Link&, const Link&) = default;
+};
+
+/// A stage in a group.
+struct Member {
+  Stage stage;
+  std::vector<std::optional<Link>> links;  ///< By tile axis. The stage runs over the whole of its other axes.
+  Nest nest;
+  /// Set if the stage lacks a tile axis: its result is kept for as long as tasks agree in those that it has.
+  std::optional<int> memo_slot;
+};
+
+struct TileAxis {
+  IndexExpr extent;
+  IndexExpr size;
+
+  [[nodiscard]] IndexExpr count() const { return size == extent ? 1 : ceil_div(extent, size); }
+};
+
+/// The stages of one kernel. A task runs each of them over its part of one tile.
+struct Group {
+  std::vector<Member> members;
+  std::vector<TileAxis> axes;  ///< The last changes fastest from task to task.
+  std::map<BufferId, IndexExpr> scratch_offsets;
+  IndexExpr scratch_bytes;
+  std::vector<std::string> notes;  ///< Why producers were left out.
+
+  [[nodiscard]] IndexExpr tile_index(int axis) const {
+    return IndexExpr::variable(kFirstTileVariable + axis, axes[axis].count());
+  }
+  [[nodiscard]] IndexExpr tasks() const {
+    IndexExpr count = 1;
+    for (const TileAxis& axis : axes) count *= axis.count();
+    return count;
+  }
+};
+
+struct Schedule {
+  std::vector<Group> setup;  ///< Each computes one constant.
+  std::vector<Group> groups;
+  std::map<BufferId, IndexExpr> arena_offsets;
+  IndexExpr arena_bytes;
+};
+
+/// Takes the stages out of the pipeline, and adds to and lays out its buffers.
+[[nodiscard]] Schedule make_schedule(Pipeline& pipeline, const Target& target);
+
+}  // namespace sinter::codegen

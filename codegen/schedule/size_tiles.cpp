@@ -1,0 +1,220 @@
+#include "sinter/codegen/schedule/size_tiles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "sinter/codegen/stage/analysis.h"
+
+namespace sinter::codegen {
+namespace {
+
+/// Starting a task costs some tens of cycles.
+constexpr double kTaskCycles = 4'000;
+constexpr double kContractionTaskCycles = 30'000;
+constexpr double kSmallestTaskCycles = 1'500;
+/// Threads balance well with this many tasks.
+constexpr double kEnoughTasks = 16;
+
+class TileSizer {
+ public:
+  TileSizer(Group& group, const Pipeline& pipeline, const Target& target)
+      : group_(group), pipeline_(pipeline), target_(target) {
+    for (const Member& member : group.members) {
+      const double cycles = estimate_cycles(member.stage, pipeline);
+      if (main_ == nullptr || cycles > estimate_cycles(main_->stage, pipeline)) main_ = &member;
+      cycles_ += cycles;
+    }
+  }
+
+  void run() {
+    const auto is_static = [](const TileAxis& axis) { return axis.extent.constant().has_value(); };
+    if (cycles_ < 2 * kSmallestTaskCycles && std::ranges::all_of(group_.axes, is_static)) return;
+    std::vector<int> order(group_.axes.size());
+    std::iota(order.begin(), order.end(), 0);
+    for (const int axis : order) set_size(axis, ceil_div(smallest_size(axis), quantum(axis)));
+
+    const std::optional<int> panel = panel_axis();
+    if (panel) size_panel(*panel);
+    const auto budget = static_cast<std::int64_t>(points_per_task());
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+      if (*axis == panel) continue;
+      const IndexExpr least = ceil_div(smallest_size(*axis), quantum(*axis));
+      const IndexExpr others =
+          tile_points(*main_, ~bit(main_->links[*axis]->axis)) * main_->links[*axis]->scale;
+      IndexExpr multiple = max(least, floor_div(budget, others * quantum(*axis)));
+      if (*axis + 1 == std::ssize(order) && is_transposing())
+        multiple = min(multiple, ceil_div(256, quantum(*axis)));
+      set_size(*axis, multiple);
+    }
+
+    if (panel) {
+      const VariableSet shared = shared_operand_axes();
+      std::ranges::stable_partition(order,
+                                    [&](int axis) { return (shared & bit(main_->links[axis]->axis)) != 0; });
+      reorder(order);
+    }
+  }
+
+ private:
+  /// Every size is a multiple of this, so that only the last tile has remainders.
+  [[nodiscard]] std::int64_t quantum(int axis) const {
+    std::int64_t multiple = main_->nest.step(main_->links[axis]->axis);
+    multiple /= std::gcd(multiple, main_->links[axis]->scale);
+    for (const bool contractions : {true, false}) {
+      for (const Member& member : group_.members) {
+        const Link& link = *member.links[axis];
+        if (member.nest.is_contraction != contractions) continue;
+        const std::int64_t step = member.nest.step(link.axis);
+        const std::int64_t common = std::lcm(multiple, step / std::gcd(step, link.scale));
+        // A light stage is better off with a remainder than the others are with a tile too large.
+        const bool is_light = estimate_cycles(member.stage, pipeline_) < cycles_ / 16;
+        if (common <= std::max<std::int64_t>(multiple, is_light ? 4 : 48)) multiple = common;
+        // Packed panels start at whole vectors.
+        if (!member.nest.packed.empty() && member.nest.vector_axis == link.axis)
+          multiple = std::lcm(multiple, member.nest.lanes);
+      }
+    }
+    return multiple;
+  }
+
+  /// Keeps what halos compute twice to a few percent.
+  [[nodiscard]] std::int64_t smallest_size(int axis) const {
+    double size = 1;
+    for (const Member& member : group_.members) {
+      const Link& link = *member.links[axis];
+      const double share = estimate_cycles(member.stage, pipeline_) / std::max(cycles_, 1.0);
+      const std::int64_t halo = link.halo() <= 0                       ? 0
+                                : link.axis == member.nest.vector_axis ? 2 * member.nest.lanes
+                                                                       : link.halo();
+      size += 10 * share * static_cast<double>(halo) / static_cast<double>(link.scale);
+    }
+    return static_cast<std::int64_t>(size);
+  }
+
+  void set_size(int axis, const IndexExpr& quanta) {
+    TileAxis& tiled = group_.axes[axis];
+    tiled.size = quanta * quantum(axis);
+    if (provably_at_most(tiled.extent, tiled.size)) {
+      tiled.size = tiled.extent;
+    } else if (tiled.size.constant() && tiled.extent.constant()) {
+      // Equal tiles, and an even number of them, share out best.
+      tiled.size = round_up(ceil_div(tiled.extent, round_up(tiled.count(), 2)), quantum(axis));
+    }
+  }
+
+  /// The elements of a member's tile along some of its axes.
+  [[nodiscard]] IndexExpr tile_points(const Member& member, VariableSet axes) const {
+    Shape extents = member.stage.extents;
+    for (std::size_t axis = 0; axis < group_.axes.size(); ++axis) {
+      const TileAxis& tiled = group_.axes[axis];
+      extents[member.links[axis]->axis] = member.links[axis]->length(min(tiled.size, tiled.extent));
+    }
+    IndexExpr points = 1;
+    for (int axis = 0; axis < member.stage.axes(); ++axis) {
+      const IndexExpr& extent = extents[axis];
+      if ((axes & bit(axis)) != 0)
+        points *= any_leaf(extent, &Atom::is_variable) ? constant_upper_bound(extent).value_or(1) : extent;
+    }
+    return max(points, 1);
+  }
+
+  /// Of the main stage's domain.
+  [[nodiscard]] double points_per_task() const {
+    const bool contracts = main_->nest.is_contraction;
+    const double cycles = std::clamp(cycles_ / kEnoughTasks, kSmallestTaskCycles,
+                                     contracts ? kContractionTaskCycles : kTaskCycles);
+    double intermediate_bytes = 1;
+    for (const Member& member : std::span(group_.members).first(group_.members.size() - 1)) {
+      for (const Store& store : member.stage.stores) {
+        const Buffer& buffer = pipeline_.buffers[store.access.buffer];
+        intermediate_bytes += pipeline_.estimate_product(buffer.shape) * size_of(buffer.type);
+      }
+    }
+    const double share = std::min(cycles / std::max(cycles_, 1.0),
+                                  static_cast<double>(target_.l1_bytes) / 3 / intermediate_bytes);
+    return std::clamp(share * pipeline_.estimate_product(main_->stage.extents), 1.0, 1e12);
+  }
+
+  [[nodiscard]] bool is_transposing() const {
+    const Nest& nest = main_->nest;
+    return !main_->stage.reduces() && group_.axes.size() > 1 && nest.lanes >= 4 &&
+           std::ranges::count(nest.unroll, std::min(nest.lanes, 16)) >
+               (nest.unroll[nest.vector_axis] == nest.lanes ? 1 : 0);
+  }
+
+  /// The main contraction's vector axis, if that is a tile axis.
+  [[nodiscard]] std::optional<int> panel_axis() const {
+    for (int axis = 0; axis < std::ssize(group_.axes); ++axis) {
+      if (main_->nest.is_contraction && main_->links[axis]->axis == main_->nest.vector_axis &&
+          shared_operand_axes() != 0)
+        return axis;
+    }
+    return std::nullopt;
+  }
+
+  /// The axes of the operand that moves with the vector axis and is shared by rows.
+  [[nodiscard]] VariableSet shared_operand_axes() const {
+    const Stage& stage = main_->stage;
+    const Dependence dependence(stage);
+    for (const Access& load : stage.loads()) {
+      const VariableSet axes = dependence.of(load.indices);
+      const bool is_shared = (~axes & (bit(stage.rank) - 1)) != 0;
+      if (is_shared && (axes & bit(main_->nest.vector_axis)) != 0 && (axes & stage.serial_axes()) != 0)
+        return axes;
+    }
+    return 0;
+  }
+
+  /// The rows stream past a block of the shared operand that fills half of L2, unless they fit there
+  /// themselves: then a block need only be worth a task.
+  void size_panel(int axis) {
+    const Stage& stage = main_->stage;
+    const VariableSet shared = shared_operand_axes();
+    const Dependence dependence(stage);
+    IndexExpr column_bytes = 0;
+    for (const Access& load : stage.loads()) {
+      const VariableSet axes = dependence.of(load.indices);
+      if ((axes & bit(main_->nest.vector_axis)) == 0 || (axes & stage.serial_axes()) == 0) continue;
+      const int bytes =
+          size_of(pipeline_.buffers[load.buffer].type) * ((axes & bit(kFoldVariable)) != 0 ? 32 : 1);
+      column_bytes += tile_points(*main_, axes & stage.serial_axes()) * bytes;
+    }
+    double rows = 1;
+    for (int row = 0; row < stage.rank; ++row)
+      rows *= (shared & bit(row)) == 0 ? pipeline_.estimate(stage.extents[row]) : 1;
+
+    const std::int64_t unit = quantum(axis);
+    IndexExpr quanta = max(1, floor_div(target_.l2_bytes / 2, column_bytes * unit));
+    if (rows * pipeline_.estimate(column_bytes) <= static_cast<double>(target_.l2_bytes) / 2) {
+      const double column_cycles = cycles_ / pipeline_.estimate_product(main_->stage.extents) * rows *
+                                   pipeline_.estimate(tile_points(*main_, stage.serial_axes()));
+      quanta = min(quanta, static_cast<std::int64_t>(
+                               std::ceil(4 * kTaskCycles / column_cycles / static_cast<double>(unit))));
+    }
+    set_size(axis, quanta);
+  }
+
+  void reorder(const std::vector<int>& order) {
+    const auto permute = [&](auto& list) {
+      const auto old = list;
+      for (std::size_t k = 0; k < order.size(); ++k) list[k] = old[order[k]];
+    };
+    permute(group_.axes);
+    for (Member& member : group_.members) permute(member.links);
+  }
+
+  Group& group_;
+  const Pipeline& pipeline_;
+  const Target& target_;
+  const Member* main_ = nullptr;  ///< The one with the most work.
+  double cycles_ = 0;
+};
+
+}  // namespace
+
+void size_tiles(Group& group, const Pipeline& pipeline, const Target& target) {
+  TileSizer(group, pipeline, target).run();
+}
+
+}  // namespace sinter::codegen

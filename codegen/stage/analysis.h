@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sinter/codegen/stage/stage.h"
+
+namespace sinter::codegen {
+
+/// The variables that each expression of a stage depends on, and where in the nest it is needed.
+struct Dependence {
+  explicit Dependence(const Stage& stage);
+
+  /// These see through positions, to the variables that they are loaded by.
+  [[nodiscard]] VariableSet of(const IndexExpr& index) const;
+  [[nodiscard]] VariableSet of(const Indices& indices) const;
+
+  std::vector<VariableSet> exprs;
+  std::vector<VariableSet> accumulators;
+  std::vector<bool> in_step;  ///< Whether the serial loops evaluate the expression.
+};
+
+/// The operands of an expression, and the positions that its indices use.
+std::vector<ExprId> inputs_of(const Expr& expr);
+
+/// Whether the stage sums a function of operands of which one is reused along a parallel axis, or is a
+/// constant matrix: a matrix product, a convolution, pairwise distances.
+bool is_contraction(const Stage& stage, const Pipeline& pipeline);
+
+/// Roughly the cycles that one element of the stage's domain takes, with vectors of 64 bytes.
+double cycles_per_point(const Stage& stage);
+/// The same for the whole domain, at the typical extents.
+double estimate_cycles(const Stage& stage, const Pipeline& pipeline);
+
+/// The narrow factors of a product that a dot instruction could add up: two bf16, or a u8 and an i8.
+struct NarrowProduct {
+  ExprId first;  ///< The unsigned one, if there is one.
+  ExprId second;
+};
+std::optional<NarrowProduct> as_narrow_product(const Stage& stage, ExprId value);
+
+}  // namespace sinter::codegen

@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sinter/codegen/graph/graph.h"
+
+namespace sinter::codegen {
+
+using BufferId = int;
+using ExprId = int;
+/// Conditions on indices. Each holds where it is not negative.
+using Guards = Indices;
+/// One bit for each variable.
+using VariableSet = std::uint32_t;
+
+/// A stage's axes are the variables 0, 1, ... These two are the others that its indices may use.
+constexpr int kFoldVariable = 24;
+constexpr int kFirstPositionVariable = 32;  ///< Plus the id of the `position` expression.
+/// LLVM's time grows faster than a block's length, so larger expressions are cut into stages.
+constexpr int kMaxStageSize = 192;
+
+constexpr VariableSet bit(int variable) { return VariableSet{1} << variable; }
+
+struct Buffer {
+  enum class Kind : std::uint8_t { input, inout, output, constant, temporary, tile };
+
+  Kind kind;
+  Type type;
+  Shape shape;
+  Indices strides;
+  NodeId node = -1;
+  int parameter = -1;
+  std::shared_ptr<const ConstantData> data;  ///< Null for a constant that a stage computes.
+  Indices origin;                            ///< The indices of a tile's first element.
+
+  [[nodiscard]] IndexExpr offset(Indices indices) const;
+  /// Of a buffer that the compiler lays out.
+  [[nodiscard]] IndexExpr bytes() const;
+};
+
+/// A buffer's element.
+struct Access {
+  BufferId buffer = -1;
+  Indices indices;
+
+  friend bool operator==(const Access&, const Access&) = default;
+};
+
+/// A scalar function of a stage's variables.
+struct Expr {
+  enum class Kind : std::uint8_t {
+    literal,   ///< `bits`.
+    index,     ///< The value of `index`.
+    guard,     ///< Whether `guards` hold.
+    load,      ///< `access`, which is out of range unless `guards` hold.
+    map,       ///< `op` of the operands. An integer division checks its divisor where `guards` hold.
+    position,  ///< The operand as a place on an axis of length `index`, checked where `guards` hold.
+    fold,      ///< The reduction `op` of the operand over `kFoldVariable`, whose extent is `index`.
+    state,     ///< The value of `accumulator`.
+    winner,    ///< Where the argmin or argmax `accumulator` found its value.
+  };
+
+  Kind kind;
+  Type type;
+  Op op = Op::literal;
+  std::vector<ExprId> operands;
+  std::uint64_t bits = 0;
+  int accumulator = -1;
+  IndexExpr index;
+  Access access;
+  Guards guards;
+  std::optional<std::int64_t> padding;  ///< A position that stands for one past the end.
+
+  friend bool operator==(const Expr&, const Expr&) = default;
+};
+
+/// A value that is carried along a stage's serial axes.
+struct Accumulator {
+  Op op;                  ///< A reduction, or `scan`.
+  ExprId value;           ///< What a step contributes; for a scan, the next state.
+  ExprId condition = -1;  ///< Steps where this is false, or `guards` fail, contribute nothing.
+  Guards guards;
+  ExprId extra = -1;  ///< A scan's first state, or the position that argmin and argmax report.
+};
+
+struct Store {
+  Access access;
+  ExprId value;
+  bool each_step = false;  ///< Inside the serial loops, rather than after them.
+  bool adds = false;
+  Guards guards;  ///< Nothing is written where these fail.
+  Guards needed;  ///< Nothing reads the element where these fail.
+};
+
+/// One loop nest:
+///
+///   for the first `rank` axes, in any order:
+///     for the other axes, serially:  update the accumulators; do the stores of each step
+///     do the other stores
+struct Stage {
+  Shape extents;  ///< A serial axis's extent may depend on parallel axes.
+  int rank = 0;
+  std::vector<Expr> exprs;  ///< Operands come first, and nothing repeats.
+  std::vector<Accumulator> accumulators;
+  std::vector<Store> stores;
+  std::vector<NodeId> nodes;  ///< What it computes, for reports.
+  bool sorts = false;         ///< Stands for the runtime's argsort of its one load into its one store.
+
+  [[nodiscard]] int axes() const { return static_cast<int>(extents.size()); }
+  [[nodiscard]] bool reduces() const { return rank < axes() || !accumulators.empty(); }
+  [[nodiscard]] VariableSet serial_axes() const { return bit(axes()) - bit(rank); }
+  [[nodiscard]] IndexExpr variable(int axis) const { return IndexExpr::variable(axis, extents[axis]); }
+  [[nodiscard]] Indices variables() const;
+  /// Whether the steps must run in their given order: scans and scatters.
+  [[nodiscard]] bool is_sequential() const;
+  [[nodiscard]] std::vector<Access> loads() const;
+  [[nodiscard]] bool reads(BufferId buffer) const;
+  [[nodiscard]] bool writes(BufferId buffer) const;
+
+  ExprId add(Expr expr);
+  ExprId map(Op op, Type type, std::vector<ExprId> operands);
+  ExprId literal(Type type, std::uint64_t bits);
+};
+
+/// Stages in an order in which they can run.
+struct Pipeline {
+  std::vector<Buffer> buffers;
+  std::vector<Stage> setup;  ///< Each computes one constant, once.
+  std::vector<Stage> stages;
+  std::vector<double> typical;  ///< The value of each symbol to tune for. Results never depend on a run's.
+
+  BufferId add_temporary(Type type, const Shape& shape, NodeId node);
+  [[nodiscard]] IndexExpr offset(const Access& access) const {
+    return buffers[access.buffer].offset(access.indices);
+  }
+  [[nodiscard]] double estimate(const IndexExpr& expr) const;
+  [[nodiscard]] double estimate_product(std::span<const IndexExpr> extents) const;
+  /// The distance between neighbours along an axis, in elements; infinite if it varies.
+  [[nodiscard]] double estimate_stride(const Access& access, int axis) const;
+};
+
+/// The axis that the index is, if it is nothing else.
+std::optional<int> as_axis(const IndexExpr& index);
+bool uses_position(const Indices& indices);
+bool is_checked(const Expr& expr);
+/// Whether the two stages touch a buffer that one of them writes.
+bool conflict(const Stage& a, const Stage& b);
+
+/// The value that a reduction starts from.
+std::uint64_t identity_bits(Op op, Type type);
+/// Roughly the vector instructions that an elementwise operation takes.
+int cost_of(Op op, Type type);
+
+}  // namespace sinter::codegen
