@@ -36,8 +36,9 @@ def difference(got: np.ndarray, expected: np.ndarray, element: int) -> str:
     if (got.dtype, got.shape) != (expected.dtype, expected.shape):
         return f"got {got.dtype}{got.shape}, expected {expected.dtype}{expected.shape}"
     if element == TensorProto.BFLOAT16:
-        got, expected = ((bits.astype(np.uint32) << 16).view(np.float32) for bits in (got, expected))
-    if got.dtype.kind == "f":
+        # The cases of ONNX 1.12 were made by truncating, and later ones by rounding, as Cast should.
+        close = np.abs(got.astype(np.int32) - expected) <= 1
+    elif got.dtype.kind == "f":
         close = np.isclose(got.astype(np.float64), expected.astype(np.float64), RTOL, ATOL, equal_nan=True)
     else:
         close = got == expected

@@ -10,6 +10,13 @@ Array scaled(Array x, double factor) {
   return is_float(x.type()) ? x * factor : cast(cast(x, Type::f64) * factor, x.type());
 }
 
+/// An optional input in the type of `like`, to whose shape it must broadcast.
+Array parameter(Call& call, int position, Array like) {
+  if (!call.has(position)) return {};
+  stretch(call.input(position), like.shape(), "scale or bias");  // Only for its check.
+  return cast(call.input(position), like.type());
+}
+
 Results general_product(Call& call) {
   Array a = call.input(0);
   Array b = call.input(1);
@@ -18,8 +25,7 @@ Results general_product(Call& call) {
   if (call.flag("transB")) b = matrix_transpose(b);
   Array y = scaled(widen(matmul(a, b)), call.real("alpha", 1));
   const double beta = call.real("beta", 1);
-  if (const Array c = call.optional(2); c && beta != 0)
-    y = y + stretch(scaled(widen(c), beta), y.shape(), "Gemm");
+  if (const Array c = parameter(call, 2, y); c && beta != 0) y = y + scaled(c, beta);
   return cast(y, a.type());
 }
 
@@ -28,12 +34,6 @@ double epsilon(Call& call) { return call.real("epsilon", 1e-5F); }
 /// In the precision that `stash_type` asks for, or a higher one.
 Array stashed(Call& call, Array x) {
   return element_type(call.integer("stash_type", 1)) == Type::f64 ? cast(x, Type::f64) : widen(x);
-}
-
-/// An optional input in the type of `like`, to whose shape it must broadcast.
-Array parameter(Call& call, int position, Array like) {
-  return call.has(position) ? stretch(cast(call.input(position), like.type()), like.shape(), "scale or bias")
-                            : Array();
 }
 
 Array per_channel(Call& call, int position, Array like) {
