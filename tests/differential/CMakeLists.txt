@@ -1,0 +1,10 @@
+add_library(sinter_random_graphs STATIC case.cpp generator.cpp recipes.cpp tolerance.cpp)
+target_link_libraries(sinter_random_graphs PUBLIC sinter_ops)
+
+find_package(CLI11 REQUIRED)
+add_executable(sinter-differential main.cpp compare.cpp guarded.cpp shrink.cpp)
+target_link_libraries(sinter-differential PRIVATE sinter_random_graphs sinter_codegen CLI11::CLI11)
+foreach(target sinter_random_graphs sinter-differential)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+add_test(NAME differential COMMAND sinter-differential)
