@@ -39,6 +39,9 @@ find_package(fmt REQUIRED)
 
 if(SINTER_BUILD_TESTS)
   enable_testing()
+  # No test reads or writes the user's code cache.
+  file(CONFIGURE OUTPUT test_environment.cmake CONTENT "set(ENV{SINTER_CACHE_MB} 0)\n")
+  set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/test_environment.cmake)
   # The distribution's Python is the one that sees the distribution's NumPy.
   find_program(Python3_EXECUTABLE python3 HINTS /usr/bin REQUIRED)
 endif()
@@ -47,6 +50,7 @@ add_subdirectory(codegen)
 add_subdirectory(dsl)
 add_subdirectory(tools)
 include(cmake/package.cmake)
+include(cmake/SinterKernels.cmake)
 if(SINTER_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

@@ -1,8 +1,12 @@
 #include "sinter/codegen/llvm/link.h"
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/TaskDispatch.h>
+#include <llvm/Object/ObjectFile.h>
+#include <unistd.h>
 
 #include "sinter/codegen/llvm/compatibility.h"
 #include "sinter/runtime/error.h"
@@ -39,9 +43,7 @@ class Session : public LoadedKernel {
   void link(std::string_view object, const std::string& symbol) {
     orc::JITDylib& library = session_.createBareJITDylib("kernel");
     check(linker_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-    auto found =
-        session_.lookup(orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
-                        session_.intern(symbol));
+    auto found = session_.lookup({&library}, symbol);
     if (!found && !reported_.empty()) {
       llvm::consumeError(found.takeError());
       check(llvm::createStringError(reported_));
@@ -61,6 +63,21 @@ std::shared_ptr<const LoadedKernel> link_kernel(std::string_view object, const s
   auto session = std::make_shared<Session>();
   session->link(object, symbol);
   return session;
+}
+
+void name_for_perf(const LoadedKernel& kernel, std::string_view object, const std::string& name) {
+  std::uint64_t size = 0;
+  const auto file = checked(llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, name)));
+  for (const llvm::object::SectionRef& section : file->sections())
+    size += section.isText() ? section.getSize() : 0;
+  // perf looks for just this path.
+  const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
+  const int map =
+      open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+  if (map < 0) return;
+  dprintf(map, "%jx %jx sinter:%s\n", reinterpret_cast<std::uintmax_t>(kernel.entry), std::uintmax_t{size},
+          name.c_str());
+  close(map);
 }
 
 }  // namespace sinter::codegen

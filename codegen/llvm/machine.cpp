@@ -9,7 +9,6 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
@@ -21,24 +20,26 @@
 namespace sinter::codegen {
 namespace {
 
-/// The optional passes of LLVM's code generator that find nothing to do in what `Builder` writes, or that
-/// would undo its order.
+/// Optional passes of LLVM's code generator.
 // clang-format off
-constexpr std::array<llvm::StringLiteral, 9> kSkippedPasses = {
-  "loop-reduce", "canon-freeze", "mergeicmps", "expand-memcmp", "consthoist", "codegenprepare", "machine-scheduler", "post-RA-sched", "x86-cmov-conversion"
-};
+constexpr llvm::StringLiteral kSkippedPasses[] = {
+    // `Builder` and `emit_kernel` have done their work, or it would be undone.
+    "loop-reduce", "canon-freeze", "consthoist", "codegenprepare", "machine-scheduler", "post-RA-sched",
+    "lrshrink", "machine-combiner", "early-ifcvt", "x86-cmov-conversion", "early-tailduplication",
+    "tailduplication", "x86-optimize-leas", "x86-domain-reassignment", "tbaa", "scoped-noalias-aa", "basic-aa",
+    // They are for what kernels do not have.
+    "mergeicmps", "expand-memcmp", "partially-inline-libcalls", "replace-with-veclib", "expand-reductions",
+    "x86-partial-reduction", "dwarf-eh-prepare", "objc-arc-contract", "safe-stack", "gc-lowering",
+    "shadow-stack-gc-lowering", "stack-coloring", "x86-cf-opt", "x86-avoid-sfb", "x86-lvi-load", "shrink-wrap",
+    "livedebugvalues", "stack-frame-layout"};
 // clang-format on
 
+/// LLVM's own switches for these passes are global, and would reach a host program that uses LLVM too.
 class LeanPassManager : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    static const char* extra = getenv("XSKIP");
-    std::string name = info ? info->getPassArgument().str() : pass->getPassName().str();
-    bool skip = info != nullptr && std::ranges::count(kSkippedPasses, info->getPassArgument()) > 0;
-    if (extra && std::string(extra).find("," + name + ",") != std::string::npos) skip = !skip;
-    if (getenv("XLIST")) fprintf(stderr, "%s%s\n", skip ? "  -" : "", name.c_str());
-    if (skip) {
+    if (info != nullptr && llvm::is_contained(kSkippedPasses, info->getPassArgument())) {
       delete pass;
     } else {
       PassManager::add(pass);
@@ -60,9 +61,7 @@ void initialise_backend(const Target& target) {
   }
 }
 
-/// The CPU's name only tunes: code may use what `features` lists and nothing else that the name implies.
-std::string baseline_cpu(const Target& target) { return target.is_x86() ? "x86-64" : "generic"; }
-
+/// For the oldest CPU of the architecture. Each function names the extensions that it may use.
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   static std::array<std::once_flag, 2> initialised;
   std::call_once(initialised[target.is_x86() ? 0 : 1], initialise_backend, target);
@@ -73,16 +72,17 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.MCOptions.AsmVerbose = true;
+  options.FunctionSections = options.DataSections = true;
   return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, baseline_cpu(target), target.features, options, llvm::Reloc::PIC_,
-                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+      backend->createTargetMachine(triple, target.is_x86() ? "x86-64" : "generic", "", options,
+                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
 }
 
 /// Lends target machines, which are slow to make and serve one thread at a time.
 class MachinePool {
  public:
   std::shared_ptr<llvm::TargetMachine> borrow(const Target& target) {
-    const std::string key = target.triple + target.features;
+    const std::string key = target.triple;
     std::unique_ptr<llvm::TargetMachine> machine;
     {
       const std::lock_guard lock(mutex_);
@@ -112,9 +112,6 @@ std::string compile_module(const Target& target, CodeForm form,
   module.setTargetTriple(triple_argument(target.triple));
   module.setDataLayout(machine->createDataLayout());
   fill(module);
-  for (llvm::Function& function : module) {
-    if (!function.isDeclaration()) function.addFnAttr("tune-cpu", target.cpu);
-  }
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

@@ -269,7 +269,7 @@ TEST(Assembly, ASelectedProductIsMasked) {
   const Kernel kernel = build(target, [](Builder& b) {
     const Vec x = b.load(Type::f32, 16, element(b, 0, 0));
     const Vec sum = b.load(Type::f32, 16, element(b, 1, 0));
-    b.store(select(b.ramp(Type::i64, 16) < b.end(), b.multiply_add(x, x, sum), sum), element(b, 1, 0));
+    b.store(select(b.ramp(Type::i64, 16) < b.end(), b.multiply_add(x, x, sum), sum), element(b, 2, 0));
   });
   EXPECT_THAT(compile_kernel(kernel, "masked", target, CodeForm::assembly),
               ContainsRegex("vfmadd[^\n]*\\{%k"));

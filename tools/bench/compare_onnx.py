@@ -123,7 +123,7 @@ def run_peer(model: str, folder: Path, threads: int) -> None:
 
 def measure(command: list[Any]) -> dict[str, float]:
     """What a command prints as JSON, and its peak resident memory."""
-    environment = {**os.environ, "SINTER_CACHE": "off"}
+    environment = {**os.environ, "SINTER_CACHE_DIR": ""}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         assert process.stdout is not None
         output = process.stdout.read()

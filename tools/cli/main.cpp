@@ -117,6 +117,26 @@ int execute(int argc, char** argv) {
   add_execution_options(bench_command, source, execution);
   bench_command.add_flag("--json", execution.json, R"(Prints {"ns": median, "first_call_ms": ...})");
 
+  CompileOptions compiling;
+  CLI::App& compile_command =
+      add_command(app, "compile", "Compile a program ahead of time, and write its C header beside it",
+                  {"compile softmax.sir -o libsoftmax.a --target x86-64-v3,x86-64-v4",
+                   "compile model.onnx -o model.so --name embed --dim batch=1"},
+                  [&] { compile(source, compiling); });
+  add_source_options(compile_command, source);
+  compile_command.add_option("-o,--output", compiling.output, "An object, a static or a shared library")
+      ->type_name("OUT.{o,a,so}")
+      ->required();
+  compile_command.add_option("--name", compiling.name, "The C function's name [the program's]")
+      ->type_name("SYMBOL");
+  compile_command.add_option("--target", compiling.targets, "The CPUs to hold a variant for [host]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("CPU,...");
+  compile_command
+      .add_option("--runtime", compiling.runtime, "The libsinter_runtime for a .so [the installed one]")
+      ->type_name("PATH");
+
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");

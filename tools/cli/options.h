@@ -34,11 +34,19 @@ struct ExecutionOptions {
   bool json = false;
 };
 
+struct CompileOptions {
+  std::string output;
+  std::string name;
+  std::vector<std::string> targets;
+  std::string runtime;  ///< The library that a .so is linked with.
+};
+
 // The commands. Each prints its results, and throws `Error`.
 
 void list_devices();
 void dump(const SourceOptions& source_options, const DumpOptions& options);
 void run(const SourceOptions& source_options, const ExecutionOptions& options);
+void compile(const SourceOptions& source_options, const CompileOptions& options);
 void bench(const SourceOptions& source_options, const ExecutionOptions& options);
 
 }  // namespace sinter::cli

@@ -1,6 +1,7 @@
 #include "sinter/tests/backend/support/elementwise.h"
 
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <numbers>
 #include <random>
@@ -9,6 +10,8 @@
 
 namespace sinter::codegen::test {
 namespace {
+
+[[maybe_unused]] const int kNoUsersCache = setenv("SINTER_CACHE_DIR", "", 1);
 
 Bits wrap(Type type, Bits bits) { return stored_bits(type, static_cast<std::int64_t>(bits)); }
 
