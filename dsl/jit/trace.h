@@ -1,0 +1,87 @@
+// Tracing: running C++ code on handles, so that it builds a graph.
+#pragma once
+
+#include <vector>
+
+#include "sinter/dsl/ops/operand.h"
+#include "sinter/dsl/typed/storage.h"
+
+namespace sinter::detail {
+
+using codegen::Array;
+using codegen::IndexExpr;
+
+/// While it lives, the operations of this thread add to its graph. Traces nest.
+class Trace {
+ public:
+  explicit Trace(std::string name);
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  /// Throws outside any trace.
+  static Trace& current();
+  /// Throws unless this is the current trace's.
+  static void check_serial(u64 serial);
+
+  [[nodiscard]] codegen::GraphBuilder& builder() { return builder_; }
+  /// Positive, and never used again.
+  [[nodiscard]] u64 serial() const { return serial_; }
+  /// The position of a new output.
+  int count_output() { return outputs_++; }
+
+ private:
+  codegen::GraphBuilder builder_;
+  u64 serial_;
+  Trace* outer_;
+  int outputs_ = 0;
+};
+
+/// A node that knows its trace.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(Array array);
+
+  /// Throws outside that trace.
+  [[nodiscard]] Array get() const;
+
+ private:
+  Array array_;
+  u64 serial_ = 0;
+};
+
+/// The same array, required to have these static extents.
+Array conform(Array array, Extents extents);
+Array lower_constant(const ConstantBody& body);
+
+/// Makes a graph's inputs from the arguments of a call, which it must be shown in the order they were
+/// gathered.
+class Inputs {
+ public:
+  /// `aliases` gives for each argument the first that is the same tensor. It is empty if they all count as
+  /// distinct. `skipped` arguments come before the first that will be shown.
+  explicit Inputs(std::vector<int> aliases = {}, int skipped = 0)
+      : aliases_(std::move(aliases)), next_(skipped) {}
+
+  Array tensor(Type type, Extents extents) { return tensor_at(next_++, type, extents); }
+  Array tensor_at(int position, Type type, Extents extents);
+  IndexExpr index();
+  Array constant(const ConstantBody& body);
+
+  /// The input that an argument has become, if any.
+  [[nodiscard]] Array find(int position) const;
+  /// For each input, its argument.
+  [[nodiscard]] const std::vector<int>& sources() const { return sources_; }
+  /// The ids of the Constants among the arguments.
+  [[nodiscard]] const std::vector<i64>& constants() const { return constants_; }
+
+ private:
+  std::vector<int> aliases_;
+  int next_;
+  std::vector<int> sources_;
+  std::vector<Array> arrays_;
+  std::vector<i64> constants_;
+};
+
+}  // namespace sinter::detail

@@ -1,0 +1,47 @@
+#include "sinter/dsl/typed/files.h"
+
+#include <fmt/core.h>
+
+#include "sinter/dsl/io/npy.h"
+
+namespace sinter {
+namespace detail {
+
+BodyReference body_from_bytes(std::span<const std::byte> bytes, Type type, Extents declared, Extents given) {
+  if (bytes.size() % size_of(type) != 0) {
+    throw Error(
+        fmt::format("from_bytes: {} bytes are not a whole number of {}", bytes.size(), name_of(type)));
+  }
+  BodyReference body =
+      make_body(make_layout(type, declared, given, std::ssize(bytes) / size_of(type)), false);
+  std::byte* out = body.get()->memory.get();
+  if (type == Type::boolean) {
+    std::ranges::transform(bytes, out, [](std::byte byte) { return std::byte{byte != std::byte{0}}; });
+  } else {
+    std::ranges::copy(bytes, out);
+  }
+  return body;
+}
+
+BodyReference load_npy_body(const std::string& path, Type type, Extents extents) {
+  BodyReference body = make_result_body();
+  copy_dense(io::expect(io::load_npy(path), type, extents, path).view(), *body.get());
+  return body;
+}
+
+void save_npy_tensor(const std::string& path, const sinter_tensor& tensor) { io::save_npy(path, tensor); }
+
+}  // namespace detail
+
+std::shared_ptr<const detail::ConstantBody> Safetensors::find(const std::string& name, Type type,
+                                                              detail::Extents extents) const {
+  const io::Array array = io::expect(file_.get(name), type, extents, fmt::format("{}: '{}'", path_, name));
+  return std::make_shared<detail::ConstantBody>(array.view(), array.data);
+}
+
+void save_safetensors(const std::string& path, const std::vector<NamedTensor>& tensors,
+                      const io::Metadata& metadata) {
+  io::save_safetensors(path, std::vector<io::NamedTensor>(tensors.begin(), tensors.end()), metadata);
+}
+
+}  // namespace sinter
