@@ -8,8 +8,6 @@
 namespace sinter::codegen {
 namespace {
 
-bool finds_position(Op op) { return op == Op::argmin || op == Op::argmax; }
-
 /// Whether `value` takes over from `best`. A NaN beats any number and is then never beaten.
 Vec beats(Op op, Vec value, Vec best) {
   const Vec no_better = op == Op::argmax ? value <= best : best <= value;

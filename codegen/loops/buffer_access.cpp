@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "sinter/codegen/loops/shuffles.h"
-#include "sinter/codegen/schedule/choose_nest.h"
 
 namespace sinter::codegen {
 namespace {

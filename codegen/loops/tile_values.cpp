@@ -59,6 +59,7 @@ TileValues::TileValues(Scope& scope, const Member& member, const Dependence& dep
       builder_(scope.builder),
       stage_(member.stage),
       nest_(member.nest),
+      prefetches_(member.prefetches),
       dependence_(dependence),
       tile_(std::move(tile)),
       states_(std::move(states)) {}
@@ -256,6 +257,22 @@ Vec TileValues::fold(ExprId id, const Point& point) {
   return values_.at({id, point});
 }
 
+void TileValues::prefetch() {
+  constexpr int kLineBytes = 64;
+  for (const Prefetch& wanted : prefetches_) {
+    const int bytes = size_of(scope_.pipeline.buffers[wanted.buffer].type);
+    std::vector<Point> points = points_of(tile_, wanted.axes);
+    if ((wanted.axes & bit(kFoldVariable)) != 0) points = with_copies(points, kFoldVariable, fold_extent_);
+    std::optional<IndexExpr> last;
+    for (const Point& point : points) {
+      const IndexExpr offset = at_lane(index_at(wanted.offset, point), 0) * bytes;
+      const std::int64_t distance = (offset - last.value_or(offset + 1)).constant().value_or(-1);
+      if (distance >= 0 && distance < kLineBytes) continue;
+      builder_.prefetch({scope_.address_of(wanted.buffer), scope_.lower(*(last = offset))}, /*level=*/2);
+    }
+  }
+}
+
 void TileValues::store(bool each_step, Vec streams) {
   struct Pending {
     const Store* store;
@@ -273,6 +290,7 @@ void TileValues::store(bool each_step, Vec streams) {
     }
   }
 
+  if (each_step == stage_.reduces()) prefetch();
   for (auto& [store, places, values] : pending) {
     const BufferId buffer = store->access.buffer;
     BufferAccess memory(scope_, buffer, tile_.lanes);

@@ -64,6 +64,7 @@ class TileValues {
   void store(bool each_step, Vec streams = {});
 
  private:
+  void prefetch();
   Vec evaluate(ExprId id, const Point& point);
   Vec map(ExprId id, const Point& point);
   Vec load(ExprId id, const Point& point);
@@ -80,6 +81,7 @@ class TileValues {
   Builder& builder_;
   const Stage& stage_;
   const Nest& nest_;
+  const std::vector<Prefetch>& prefetches_;
   const Dependence& dependence_;
   RegisterTile tile_;
   StateLookup states_;

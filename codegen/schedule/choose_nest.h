@@ -5,13 +5,11 @@
 namespace sinter::codegen {
 
 /// Picks the vector axis, the register tile, the dot instruction and the operands to pack together, by
-/// counting the cycles of each candidate.
+/// counting the cycles of each candidate. Threads can share the work only along the `tiled` axes.
 ///
 ///   y[i, j] = sum over k of a[i, k] * b[j, k]     64 rows: 6 x 4 vectors along j, with b packed
 ///                                                 1 row:   8 x 1 vectors along k, with nothing packed
-[[nodiscard]] Nest choose_nest(const Stage& stage, const Pipeline& pipeline, const Target& target);
-
-/// The longest stride that is cheaper to load whole and thin out than to gather.
-constexpr int kMaxShuffledStride = 4;
+[[nodiscard]] Nest choose_nest(const Stage& stage, VariableSet tiled, const Pipeline& pipeline,
+                               const Target& target);
 
 }  // namespace sinter::codegen

@@ -181,12 +181,6 @@ class Grouper {
     return link;
   }
 
-  [[nodiscard]] static VariableSet linked_axes(const Member& member) {
-    VariableSet set = 0;
-    for (const auto& link : member.links) set |= bit(link->axis);
-    return set;
-  }
-
   [[nodiscard]] double points(const Stage& stage, VariableSet axes) const {
     double total = 1;
     for (int axis = 0; axis < stage.axes(); ++axis)
@@ -197,7 +191,7 @@ class Grouper {
   /// The bytes of a contraction's operands that every task reads again, unless it is thin.
   [[nodiscard]] double reread_bytes(const Member& member) const {
     const Stage& stage = member.stage;
-    const VariableSet linked = linked_axes(member);
+    const VariableSet linked = member.tiled_axes();
     const VariableSet parallel = bit(stage.rank) - 1;
     if (std::min(points(stage, stage.serial_axes()), points(stage, parallel & ~linked)) <= kThin) return 0;
     const Dependence dependence(stage);
@@ -206,7 +200,8 @@ class Grouper {
       const VariableSet axes = dependence.of(load.indices);
       const Buffer& buffer = pipeline_.buffers[load.buffer];
       const double slice =
-          std::min(points(stage, axes & ~linked) * ((axes & bit(kFoldVariable)) != 0 ? 32 : 1),
+          std::min(points(stage, axes & ~linked) *
+                       static_cast<double>((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1),
                    pipeline_.estimate_product(buffer.shape));
       if ((linked & ~axes) != 0) bytes += slice * size_of(buffer.type);
     }

@@ -49,8 +49,10 @@ Indices packed_indices(Indices indices, int panel, int lanes, int group) {
 Nest panel_nest(const Stage& stage, const Pipeline& pipeline, int panel, int lanes, int group) {
   Nest nest{.vector_axis = panel, .lanes = lanes, .unroll = std::vector(stage.extents.size(), 1)};
   const bool transposes = pipeline.estimate_stride(stage.loads()[0], panel) != 1;
-  nest.unroll.back() = transposes ? std::max(lanes, group) : group;
-  nest.unroll[panel] = transposes ? 1 : 4;
+  // Gathering a small constant takes less time than compiling its transposition.
+  const bool is_brief = is_constant(stage, pipeline) && pipeline.estimate_product(stage.extents) <= 1 << 20;
+  nest.unroll.back() = transposes && !is_brief ? std::max(lanes, group) : group;
+  nest.unroll[panel] = transposes || is_brief ? 1 : 4;
   return nest;
 }
 
@@ -89,8 +91,8 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
   const BufferId buffer = pipeline.add_temporary(load.type, bounds, -1);
   stage.stores.push_back(
       {{buffer, packed_indices(stage.variables(), panel, lanes, group)}, stage.add(source)});
-  packer.nest =
-      panel >= 0 ? panel_nest(stage, pipeline, panel, lanes, group) : choose_nest(stage, pipeline, target);
+  packer.nest = panel >= 0 ? panel_nest(stage, pipeline, panel, lanes, group)
+                           : choose_nest(stage, bit(stage.rank) - 1, pipeline, target);
 
   for (std::optional<Link> link : user.links) {
     if (link) link->axis = position_of(link->axis);

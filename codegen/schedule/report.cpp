@@ -68,6 +68,8 @@ class Reporter {
     for (const Member& member : group.members) {
       nest(member);
       stage(member.stage);
+      for (const Prefetch& ahead : member.prefetches)
+        line("      prefetch b{} + {}", ahead.buffer, text(ahead.offset));
     }
   }
 

@@ -6,6 +6,7 @@
 #include "sinter/codegen/schedule/choose_nest.h"
 #include "sinter/codegen/schedule/group_stages.h"
 #include "sinter/codegen/schedule/pack_operands.h"
+#include "sinter/codegen/schedule/plan_prefetch.h"
 #include "sinter/codegen/schedule/rewrite_reductions.h"
 #include "sinter/codegen/schedule/size_tiles.h"
 #include "sinter/codegen/stage/axes.h"
@@ -37,7 +38,8 @@ void collapse_members(Group& group, const Pipeline& pipeline) {
 void schedule_group(Group& group, Pipeline& pipeline, const Target& target, std::vector<Group>& setup) {
   if (group.members[0].stage.sorts) return;
   collapse_members(group, pipeline);
-  for (Member& member : group.members) member.nest = choose_nest(member.stage, pipeline, target);
+  for (Member& member : group.members)
+    member.nest = choose_nest(member.stage, member.tiled_axes(), pipeline, target);
   size_tiles(group, pipeline, target);
   for (Member& constant : pack_operands(group, pipeline, target)) {
     Group packing = lone_group(constant.stage);
@@ -45,6 +47,7 @@ void schedule_group(Group& group, Pipeline& pipeline, const Target& target, std:
     size_tiles(packing, pipeline, target);
     setup.push_back(std::move(packing));
   }
+  plan_prefetch(group, pipeline, target);
 }
 
 }  // namespace

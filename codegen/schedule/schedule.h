@@ -14,6 +14,9 @@ namespace sinter::codegen {
 /// Tile axis k counts its tiles in the variable with this id plus k.
 constexpr int kFirstTileVariable = 1 << 20;
 
+/// The longest stride that is cheaper to load whole and thin out than to gather.
+constexpr int kMaxShuffledStride = 4;
+
 /// How a stage's loops use registers. The loops run in the order of the axes, and one iteration of the
 /// innermost handles a register tile: `unroll[axis]` places along each axis, or vectors along `vector_axis`.
 struct Nest {
@@ -45,6 +48,14 @@ struct Link {
   friend bool operator==(const Link&, const Link&) = default;
 };
 
+/// An element that a stage's innermost loop fetches into the second-level cache.
+struct Prefetch {
+  BufferId buffer;
+  IndexExpr offset;
+  VariableSet axes =
+      0;  ///< It is fetched for each point of the register tile along these, else for the first.
+};
+
 /// A stage in a group.
 struct Member {
   Stage stage;
@@ -52,6 +63,13 @@ struct Member {
   Nest nest;
   /// Set if the stage lacks a tile axis: its result is kept for as long as tasks agree in those that it has.
   std::optional<int> memo_slot;
+  std::vector<Prefetch> prefetches;
+
+  [[nodiscard]] VariableSet tiled_axes() const {
+    VariableSet axes = 0;
+    for (const auto& link : links) axes |= link ? bit(link->axis) : 0;
+    return axes;
+  }
 };
 
 struct TileAxis {

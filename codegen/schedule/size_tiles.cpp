@@ -176,8 +176,8 @@ class TileSizer {
     for (const Access& load : stage.loads()) {
       const VariableSet axes = dependence.of(load.indices);
       if ((axes & bit(main_->nest.vector_axis)) == 0 || (axes & stage.serial_axes()) == 0) continue;
-      const int bytes =
-          size_of(pipeline_.buffers[load.buffer].type) * ((axes & bit(kFoldVariable)) != 0 ? 32 : 1);
+      const std::int64_t bytes = size_of(pipeline_.buffers[load.buffer].type) *
+                                 ((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1);
       column_bytes += tile_points(*main_, axes & stage.serial_axes()) * bytes;
     }
     double rows = 1;

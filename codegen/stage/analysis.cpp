@@ -115,18 +115,24 @@ bool is_contraction(const Stage& stage, const Pipeline& pipeline) {
     if (constant && (set & parallel) != 0) return true;
     operands.push_back(set & parallel);
   }
-  return std::ranges::any_of(operands, [&](VariableSet a) {
-    return std::ranges::any_of(operands, [&](VariableSet b) { return (a & ~b) != 0 && (b & ~a) != 0; });
-  });
+  return std::ranges::count(operands, parallel) == 0 && std::ranges::any_of(operands, [&](VariableSet a) {
+           return std::ranges::any_of(operands,
+                                      [&](VariableSet b) { return (a & ~b) != 0 && (b & ~a) != 0; });
+         });
+}
+
+std::int64_t longest_fold(const Stage& stage) {
+  std::int64_t longest = 1;
+  for (const Expr& expr : stage.exprs) {
+    if (expr.kind == Expr::Kind::fold) longest = std::max(longest, expr.index.offset());
+  }
+  return longest;
 }
 
 double cycles_per_point(const Stage& stage) {
   const Dependence dependence(stage);
   const VariableSet all = bit(stage.axes()) - 1;
-  double fold_extent = 1;
-  for (const Expr& expr : stage.exprs) {
-    if (expr.kind == Expr::Kind::fold) fold_extent = static_cast<double>(expr.index.offset());
-  }
+  const auto fold_extent = static_cast<double>(longest_fold(stage));
   // Work that is shared along an axis is left out.
   double bytes = 0;
   for (std::size_t id = 0; id < stage.exprs.size(); ++id) {

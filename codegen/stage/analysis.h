@@ -27,6 +27,9 @@ std::vector<ExprId> inputs_of(const Expr& expr);
 /// constant matrix: a matrix product, a convolution, pairwise distances.
 bool is_contraction(const Stage& stage, const Pipeline& pipeline);
 
+/// The extent of the stage's longest fold, or 1.
+std::int64_t longest_fold(const Stage& stage);
+
 /// Roughly the cycles that one element of the stage's domain takes, with vectors of 64 bytes.
 double cycles_per_point(const Stage& stage);
 /// The same for the whole domain, at the typical extents.

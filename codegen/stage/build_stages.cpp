@@ -238,7 +238,7 @@ class PipelineWriter {
     StageWriter writer(graph_, buffer_of_, domain);
     Stage& stage = writer.stage;
     Accumulator accumulator{node.op, writer.element({node.operands[0], domain.operand})};
-    const bool finds = node.op == Op::argmin || node.op == Op::argmax;
+    const bool finds = finds_position(node.op);
     if (finds) {
       accumulator.extra =
           stage.add({.kind = Kind::index, .type = Type::i64, .index = domain.operand[node.axes[0]]});

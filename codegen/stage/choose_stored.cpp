@@ -128,7 +128,8 @@ class Chooser {
     if (std::ranges::any_of(uses, [&](const Use& use) { return roots_[use.root].size >= kMaxStageSize; })) {
       return "its user has reached the largest size of a stage";
     }
-    if (is_view(node.op)) return {};
+    // Conditions on indices cost nothing, and bound loops.
+    if (is_view(node.op) || as_guards(graph_, id, uses.front().read.indices)) return {};
     if (facts.constant_bytes > 0) {
       // Decoding a narrow constant again beats reading a wide copy of it.
       if (bytes(id) > facts.constant_bytes && uses.size() <= kShortAxis && node.op != Op::pad) return {};

@@ -128,8 +128,10 @@ void hoist_constants(Pipeline& pipeline) {
   for (Stage& stage : std::exchange(pipeline.stages, {})) {
     const BufferId result = stage.stores[0].access.buffer;
     Buffer& buffer = pipeline.buffers[result];
-    const bool hoisted =
-        buffer.kind == Buffer::Kind::temporary && writers[result] == 1 && is_constant(stage, pipeline);
+    // What is made from nothing can be far larger than any constant of the user's.
+    const bool is_small = !stage.loads().empty() || pipeline.estimate(buffer.bytes()) <= 1 << 20;
+    const bool hoisted = buffer.kind == Buffer::Kind::temporary && writers[result] == 1 && is_small &&
+                         is_constant(stage, pipeline);
     if (hoisted) buffer.kind = Buffer::Kind::constant;
     (hoisted ? pipeline.setup : pipeline.stages).push_back(std::move(stage));
   }

@@ -153,6 +153,7 @@ bool is_checked(const Expr& expr);
 /// Whether the two stages touch a buffer that one of them writes.
 bool conflict(const Stage& a, const Stage& b);
 
+constexpr bool finds_position(Op op) { return op == Op::argmin || op == Op::argmax; }
 /// The value that a reduction starts from.
 std::uint64_t identity_bits(Op op, Type type);
 /// Roughly the vector instructions that an elementwise operation takes.

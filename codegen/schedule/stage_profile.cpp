@@ -1,0 +1,114 @@
+#include "sinter/codegen/schedule/stage_profile.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sinter::codegen {
+
+using Kind = Expr::Kind;
+
+StageProfile::StageProfile(const Stage& stage, const Pipeline& pipeline, const Target& target)
+    : stage(stage),
+      target(target),
+      dependence(stage),
+      is_contraction(codegen::is_contraction(stage, pipeline)),
+      fold_extent(static_cast<double>(longest_fold(stage))),
+      pipeline_(pipeline) {
+  for (const IndexExpr& extent : stage.extents) extents.push_back(std::max(1.0, pipeline.estimate(extent)));
+  if (is_contraction) find_dots();
+  for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) survey(id);
+  for (const Store& store : stage.stores) traffic.push_back(traffic_of(store.access, store.each_step));
+}
+
+double StageProfile::points(VariableSet axes) const {
+  double total = (axes & bit(kFoldVariable)) != 0 ? fold_extent : 1;
+  for (int axis = 0; axis < stage.axes(); ++axis) total *= (axes & bit(axis)) != 0 ? extents[axis] : 1;
+  return total;
+}
+
+/// Dots do all of the innermost sums, which are the folds if there are any, or none of them.
+void StageProfile::find_dots() {
+  std::vector<ExprId> products;
+  for (const Expr& expr : stage.exprs) {
+    if (expr.kind != Kind::fold) continue;
+    if (expr.op != Op::sum || expr.index.offset() % 4 != 0) return;
+    products.push_back(expr.operands[0]);
+  }
+  const int axis = products.empty() ? stage.axes() - 1 : kFoldVariable;
+  for (const Accumulator& sum : products.empty() ? stage.accumulators : std::vector<Accumulator>()) {
+    if (sum.op != Op::sum || sum.condition >= 0 || !sum.guards.empty()) return;
+    products.push_back(sum.value);
+  }
+
+  std::set<ExprId> factors;
+  std::set<ExprId> replaced;
+  int group = 0;
+  for (const ExprId value : products) {
+    const auto product = as_narrow_product(stage, value);
+    if (!product) return;
+    const Type first = stage.exprs[product->first].type;
+    const Type second = stage.exprs[product->second].type;
+    const bool usable = first == Type::bf16 ? target.has_bf16_dot : target.has_int8_dot && first != second;
+    if (!usable || (group != 0 && group != 4 / size_of(first))) return;
+    group = 4 / size_of(first);
+    factors.insert({product->first, product->second});
+    replaced.insert({value, stage.exprs[value].operands[0], stage.exprs[value].operands[1]});
+  }
+  for (auto id = static_cast<ExprId>(stage.exprs.size()) - 1; id >= 0; --id) {
+    const Expr& expr = stage.exprs[id];
+    if (!factors.contains(id)) continue;
+    if (expr.kind == Kind::load && (dependence.exprs[id] & bit(axis)) == 0) return;
+    factors.insert(expr.operands.begin(), expr.operands.end());
+  }
+  dot_factors_ = std::move(factors);
+  replaced_by_dots_ = std::move(replaced);
+  dot_axis = axis;
+  dot_group = group;
+}
+
+StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_step) const {
+  Traffic result{.axes = dependence.of(access.indices),
+                 .in_step = in_step,
+                 .bytes = size_of(pipeline_.buffers[access.buffer].type)};
+  VariableSet scattered = 0;
+  for (const IndexExpr& index : access.indices)
+    scattered |= uses_position({index}) ? dependence.of(index) : 0;
+  const IndexExpr offset = pipeline_.offset(access);
+  for (int axis = 0; axis <= kFoldVariable; ++axis) {
+    if ((result.axes & bit(axis)) == 0) continue;
+    const auto stride = (scattered & bit(axis)) != 0 ? std::nullopt : slope(offset, axis);
+    result.strides[axis] = stride ? std::abs(pipeline_.estimate(*stride)) : INFINITY;
+    if (!stride || !stride->constant() || stride->offset() * result.bytes % 2048 == 0)
+      result.awkward_axes |= bit(axis);
+  }
+  return result;
+}
+
+void StageProfile::survey(ExprId id) {
+  const Expr& expr = stage.exprs[id];
+  const bool in_step = dependence.in_step[id];
+  if (expr.kind == Kind::load) {
+    Traffic& load = traffic.emplace_back(traffic_of(expr.access, in_step));
+    const Buffer& buffer = pipeline_.buffers[expr.access.buffer];
+    load.load = id;
+    load.is_constant = buffer.kind == Buffer::Kind::constant;
+    load.is_dot_operand = dot_factors_.contains(id);
+    // A copy of overlapping windows would be larger than its source.
+    load.can_pack = is_contraction && in_step && expr.guards.empty() && !uses_position(expr.access.indices) &&
+                    (load.axes & stage.serial_axes()) != 0 &&
+                    points(load.axes) <= 1.5 * pipeline_.estimate_product(buffer.shape);
+    return;
+  }
+  if (expr.kind == Kind::literal || expr.accumulator >= 0) return;
+
+  const auto is_summed = [&](const Accumulator& sum) { return sum.op == Op::sum && sum.value == id; };
+  const bool is_fused = expr.op == Op::multiply && is_float(expr.type) && target.has_fma &&
+                        std::ranges::any_of(stage.accumulators, is_summed);
+  const double cost = is_fused ? 0 : expr.kind == Kind::position ? 4 : cost_of(expr.op, expr.type);
+  Arithmetic& total =
+      arithmetic[{in_step, dependence.exprs[id] | (expr.kind == Kind::fold ? bit(kFoldVariable) : 0)}];
+  total.plain += cost;
+  if (!replaced_by_dots_.contains(id)) total.with_dots += cost;
+}
+
+}  // namespace sinter::codegen

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/stage/analysis.h"
+
+namespace sinter::codegen {
+
+/// What a stage does for each element, summed up so that many nests can be priced quickly.
+class StageProfile {
+ public:
+  /// A load or a store.
+  struct Traffic {
+    ExprId load = -1;
+    VariableSet axes;
+    bool in_step;
+    int bytes;
+    std::array<double, kFoldVariable + 1> strides = {};  ///< In elements; infinite where they vary.
+    /// Along these, each row needs a register for its address or falls into the same set of the cache.
+    VariableSet awkward_axes = 0;
+    bool is_constant = false;
+    bool can_pack = false;
+    bool is_dot_operand = false;
+  };
+
+  /// The instructions of all expressions that are alike in place and dependence.
+  struct Arithmetic {
+    double plain = 0;
+    double with_dots = 0;
+  };
+
+  StageProfile(const Stage& stage, const Pipeline& pipeline, const Target& target);
+
+  /// The typical number of elements along these axes.
+  [[nodiscard]] double points(VariableSet axes) const;
+  [[nodiscard]] VariableSet parallel_axes() const { return bit(stage.rank) - 1; }
+
+  const Stage& stage;
+  const Target& target;
+  const Dependence dependence;
+  const bool is_contraction;
+  std::vector<double> extents;
+  double fold_extent = 1;
+  std::vector<Traffic> traffic;
+  std::map<std::pair<bool, VariableSet>, Arithmetic> arithmetic;  ///< By whether it is in the step, and axes.
+  /// The axis that dot instructions could sum, and how many of its steps each would take.
+  int dot_axis = -1;
+  int dot_group = 1;
+
+ private:
+  void find_dots();
+  [[nodiscard]] Traffic traffic_of(const Access& access, bool in_step) const;
+  void survey(ExprId id);
+
+  const Pipeline& pipeline_;
+  std::set<ExprId> dot_factors_;
+  std::set<ExprId> replaced_by_dots_;
+};
+
+}  // namespace sinter::codegen
