@@ -191,6 +191,13 @@ class ImportTest(unittest.TestCase):
             r"\[1, 8, 12, 10\].*tanh|tanh.*\[1, 8, 12, 10\]",
         )
 
+    def test_resize_reads_a_scale_as_it_was_meant(self) -> None:
+        nodes = [
+            node("y = Resize(x, , scales)", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+        ]
+        model = make_model(nodes, {"x": [7]}, scales=np.array([0.6], np.float32))
+        self.check(model, np.array([0, 1, 3, 5]), x=np.arange(7, dtype=np.float32))
+
     def test_blocked_quantisation(self) -> None:
         x, scale = normal(2, 6) * 3, np.array([[0.01, 0.5], [0.1, 0.2]], np.float32)
         nodes = [

@@ -38,7 +38,7 @@ void tick(const std::stop_token& stop, const std::string& activity) {
 void catch_interrupts() {
   struct sigaction action = {};
   action.sa_handler = [](int /*signal*/) { interrupt_seen = true; };
-  action.sa_flags = SA_RESETHAND;
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
 }
 

@@ -28,6 +28,9 @@ struct AxisResize {
   Operand denominator;
   double roi_start = 0;
   double roi_end = 1;
+
+  /// Null if the node gives the size instead.
+  [[nodiscard]] const double* scale() const { return std::get_if<double>(&numerator.value); }
 };
 
 AxisResize by_scale(const IndexExpr& extent, double scale) {
@@ -69,8 +72,7 @@ class Resizer {
     for (std::size_t k = 0; k < axes.size(); ++k) {
       const AxisResize& change = changes[k];
       const IndexExpr& extent = x.extent(axes[k]);
-      const double* const scale = std::get_if<double>(&change.numerator.value);
-      if (!crops() && change.size == extent && (scale == nullptr || *scale == 1)) continue;
+      if (!crops() && change.size == extent && (!change.scale() || *change.scale() == 1)) continue;
       const int axis = !is_image || axes[k] == 0 ? axes[k] : axes[k] == 1 ? x.rank() - 1 : axes[k] - 1;
       const Array at = coordinates(extent, change);
       y = mode_ == "nearest" ? take(y, table(pixel_index(nearest(at, change), extent)), axis)
@@ -100,7 +102,7 @@ class Resizer {
     if (transform_ == "asymmetric") return unscaled(i);
     if (transform_ == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
     if (transform_ == "align_corners" || crops()) {
-      if (const double* const scale = std::get_if<double>(&change.numerator.value)) {
+      if (const double* const scale = change.scale()) {
         check(std::fmod(*scale * static_cast<double>(extent.constant().value_or(1)), 1) == 0,
               "aligned corners with a scale that gives no whole size are not supported: ONNX and its "
               "runtimes disagree");
@@ -115,6 +117,9 @@ class Resizer {
   }
 
   [[nodiscard]] Array nearest(Array at, const AxisResize& change) const {
+    // A scale such as 0.6 is only as exact as an f32, and 3 / 0.6 must not round down to 4.
+    if (change.scale() && *change.scale() != std::round(*change.scale()))
+      at = cast(cast(at, Type::f32), Type::f64);
     if (rounding_.empty()) return where(less(scale_of(change), 1), ceil(at), floor(at));  // Before opset 11.
     if (rounding_ == "round_prefer_floor") return ceil(at - 0.5);
     if (rounding_ == "round_prefer_ceil") return floor(at + 0.5);
