@@ -69,8 +69,8 @@ class alignas(128) Crew {
   Status take_failure();
 
  private:
-  /// About 15 microseconds: a poll that reads the clock then costs 0.2%.
-  static constexpr std::int64_t kFuel = 50'000;
+  /// About 40 microseconds, beside which a poll that reads the clock is nothing.
+  static constexpr std::int64_t kFuel = 150'000;
 
   struct Worker : sinter_worker {
     Worker(Crew& crew, void* scratch) : sinter_worker{scratch, kFuel, refuel, {}, {}}, crew(&crew) {}
