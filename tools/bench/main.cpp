@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
   app.add_flag("--profile", options.profile, "Also prints the time of each kernel");
   CLI11_PARSE(app, argc, argv);
 
-  setenv("SINTER_CACHE", "off", 1);
+  setenv("SINTER_CACHE_MB", "0", 1);
   try {
     if (options.workload != "limits") return run_workload(options);
     print_limits(options.threads);
