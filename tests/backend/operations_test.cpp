@@ -43,7 +43,7 @@ std::optional<Bits> reference(Op op, Type result, Type type, const std::array<Bi
 void on_each_target(Type type, const std::function<void(const Target&, int)>& check) {
   static int turn = 0;
   ++turn;
-  for (const Target& target : runnable_targets()) {
+  for (const Target& target : testable_targets()) {
     const int choices[] = {target.vector_bytes / size_of(type), 1, target.vector_bytes / 4, 2, 16};
     const int lanes = std::min(choices[turn++ % 5], 32);
     SCOPED_TRACE(fmt::format("{} lanes of {} on {}", lanes, name_of(type), target.name));
@@ -162,7 +162,7 @@ TEST(Operations, FmaRoundsOnceOnEveryTarget) {
 }
 
 TEST(Math, IsWithinFourUlpOfMpfr) {
-  const std::vector<Target>& targets = runnable_targets();
+  const std::vector<Target>& targets = testable_targets();
   for (const MathFunction& function : math_functions()) {
     for (const Type type : {Type::f32, Type::f64}) {
       const std::vector<Worst> worst = measure(function, type, hard_operands(function, type, 4000), targets);

@@ -8,3 +8,8 @@ foreach(target sinter_random_graphs sinter-differential)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 add_test(NAME differential COMMAND sinter-differential)
+
+if(TARGET emulated_backend)
+  target_link_libraries(sinter-differential PRIVATE emulated_backend)
+  add_test(NAME differential_aarch64 COMMAND sinter-differential --backend qemu-aarch64 --targets aarch64 --count 40)
+endif()

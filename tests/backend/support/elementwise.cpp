@@ -6,6 +6,7 @@
 #include <numbers>
 #include <random>
 
+#include "sinter/codegen/llvm/compile.h"
 #include "sinter/codegen/loops/fold.h"
 
 namespace sinter::codegen::test {
@@ -39,6 +40,15 @@ const std::vector<Target>& runnable_targets() {
   return targets;
 }
 
+const std::vector<Target>& testable_targets() {
+  static const std::vector<Target> targets = [] {
+    std::vector<Target> all = runnable_targets();
+    if (has_emulator()) all.push_back(find_target("aarch64"));
+    return all;
+  }();
+  return targets;
+}
+
 std::shared_ptr<const LoadedKernel> load(const Kernel& kernel, const Target& target) {
   const NamedKernel named = {&kernel, "test"};
   return load_kernels({&named, 1}, target)[0];
@@ -62,21 +72,30 @@ Elementwise::Elementwise(const Target& target, Type type, int arity, int lanes, 
       builder.store(builder.splat(result, lanes), next_array());
     }
   });
-  kernel = load(std::move(builder).finish(), target);
+  const Kernel code = std::move(builder).finish();
+  if (can_run(target)) {
+    kernel = load(code, target);
+  } else {
+    emulated = std::make_shared<Emulated>(compile_kernel(code, "kernel", target, CodeForm::object));
+  }
 }
 
 std::vector<Column> Elementwise::operator()(std::span<const Column> inputs) const {
   const std::size_t count = inputs[0].size();
   std::vector<std::vector<std::byte>> arrays(inputs.size() + result_types.size());
   std::vector<std::int64_t> arguments;
+  std::vector<sinter_tensor> tensors;
   for (auto& array : arrays) {
     array.resize(count * sizeof(Bits));
     arguments.push_back(address_of(array.data()));
+    tensors.push_back({array.data(), SINTER_U8, 1, {std::ssize(array)}, {1}});
   }
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     for (std::size_t i = 0; i < count; ++i) store_element(type, &arrays[k][i * size_of(type)], inputs[k][i]);
   }
-  run(*kernel, arguments, static_cast<std::int64_t>(count) / lanes);
+  const auto tasks = static_cast<std::int64_t>(count) / lanes;
+  if (kernel) run(*kernel, arguments, tasks);
+  if (emulated) emulated->run(tensors, tasks);
   std::vector<Column> results(result_types.size(), Column(count));
   for (std::size_t k = 0; k < results.size(); ++k) {
     const Type result = result_types[k];

@@ -8,11 +8,15 @@
 #include "sinter/codegen/graph/element.h"
 #include "sinter/codegen/llvm/jit.h"
 #include "sinter/codegen/loops/builder.h"
+#include "sinter/tests/backend/support/emulator.h"
 
 namespace sinter::codegen::test {
 
 /// The x86 levels that this machine runs, oldest first, or else just the host.
 const std::vector<Target>& runnable_targets();
+
+/// Those, and AArch64 if it can be emulated.
+const std::vector<Target>& testable_targets();
 
 std::shared_ptr<const LoadedKernel> load(const Kernel& kernel, const Target& target);
 
@@ -35,6 +39,7 @@ struct Elementwise {
   int lanes;
   std::vector<Type> result_types;
   std::shared_ptr<const LoadedKernel> kernel;
+  std::shared_ptr<const Emulated> emulated;  ///< In its place, for a target that this machine cannot run.
 };
 
 /// The elements of a type at which operations go wrong: limits, ties, zeros, NaN.

@@ -94,7 +94,7 @@ int measure_all(const std::vector<std::string>& words) {
     fmt::print(stderr, "usage: sinter-accuracy sweep|sample [FUNCTION...]\n");
     return 1;
   }
-  const std::vector<Target>& targets = runnable_targets();
+  const std::vector<Target>& targets = words[0] == "sweep" ? runnable_targets() : testable_targets();
   fmt::print("| Function | Type |");
   for (const Target& target : targets) fmt::print(" {} |", target.name);
   fmt::print(" Worst input |\n");
@@ -106,10 +106,8 @@ int measure_all(const std::vector<std::string>& words) {
       continue;
     }
     for (const Type type : {Type::f32, Type::f64}) {
-      passed &= report(
-          function, type,
-          measure(function, type,
-                  hard_operands(function, type, getenv("XN") ? atoi(getenv("XN")) : 1'000'000), targets));
+      passed &=
+          report(function, type, measure(function, type, hard_operands(function, type, 1'000'000), targets));
     }
   }
   return passed ? 0 : 1;
