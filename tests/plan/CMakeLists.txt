@@ -1,4 +1,4 @@
-sinter_add_test(plan_test sinter_codegen sinter_ops)
+sinter_add_test(plan_test sinter::sinter)
 
 # Shared libraries for the test to load, each from modules/NAME.cpp.
 foreach(name embedded plugin future)
