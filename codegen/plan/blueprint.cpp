@@ -55,8 +55,7 @@ Pipeline make_pipeline(const Graph& graph, std::vector<Storage>& storage) {
   storage = choose_stored(graph, pipeline);
   build_stages(graph, storage, pipeline);
   remove_copies(pipeline);
-  std::erase_if(pipeline.stages,
-                [](const Stage& stage) { return product(std::span(stage.extents).first(stage.rank)) == 0; });
+  remove_idle_stages(pipeline);
   hoist_constants(pipeline);
   for (Stage& stage : pipeline.stages) {
     if (!stage.sorts) stage = order_axes(stage, pipeline);

@@ -110,6 +110,20 @@ bool is_static(const Indices& indices) {
 
 void remove_copies(Pipeline& pipeline) { CopyRemover(pipeline).run(); }
 
+void remove_idle_stages(Pipeline& pipeline) {
+  std::vector<bool> is_read(pipeline.buffers.size());
+  for (auto stage = pipeline.stages.rbegin(); stage != pipeline.stages.rend(); ++stage) {
+    const BufferId result = stage->stores[0].access.buffer;
+    const int axes = stage->accumulators.empty() ? stage->axes() : stage->rank;
+    if (product(std::span(stage->extents).first(axes)) == 0 ||
+        (!is_read[result] && pipeline.buffers[result].parameter < 0)) {
+      *stage = {};
+    }
+    for (const Access& load : stage->loads()) is_read[load.buffer] = true;
+  }
+  std::erase_if(pipeline.stages, [](const Stage& stage) { return stage.stores.empty(); });
+}
+
 bool is_constant(const Stage& stage, const Pipeline& pipeline) {
   const auto is_fixed = [&](const Expr& expr) {
     return !is_checked(expr) && is_static(expr.access.indices) && is_static(expr.guards) &&

@@ -11,6 +11,9 @@ namespace sinter::codegen {
 ///   after:   cache[pos] = k
 void remove_copies(Pipeline& pipeline);
 
+/// Drops the stages that have no elements, and those that only they read.
+void remove_idle_stages(Pipeline& pipeline);
+
 /// Moves the stages that read only constants to `Pipeline::setup`.
 void hoist_constants(Pipeline& pipeline);
 /// Whether a stage reads only constants, at fixed places, and cannot fail.

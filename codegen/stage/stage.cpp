@@ -25,6 +25,10 @@ Indices Stage::variables() const {
   return all;
 }
 
+bool Stage::reduces() const {
+  return !accumulators.empty() || std::ranges::any_of(stores, &Store::each_step);
+}
+
 bool Stage::is_sequential() const {
   return std::ranges::count(accumulators, Op::scan, &Accumulator::op) > 0 ||
          std::ranges::any_of(stores, [](const Store& store) { return uses_position(store.access.indices); });

@@ -114,7 +114,8 @@ struct Stage {
   bool sorts = false;         ///< Stands for the runtime's argsort of its one load into its one store.
 
   [[nodiscard]] int axes() const { return static_cast<int>(extents.size()); }
-  [[nodiscard]] bool reduces() const { return rank < axes() || !accumulators.empty(); }
+  /// Whether it has steps, even if only one.
+  [[nodiscard]] bool reduces() const;
   [[nodiscard]] VariableSet serial_axes() const { return bit(axes()) - bit(rank); }
   [[nodiscard]] IndexExpr variable(int axis) const { return IndexExpr::variable(axis, extents[axis]); }
   [[nodiscard]] Indices variables() const;
