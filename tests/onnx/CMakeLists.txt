@@ -8,3 +8,11 @@ add_test(NAME onnx_node COMMAND ${node_tests} ${SINTER_ONNX_TEST_DATA}/node --at
 set_tests_properties(onnx_node PROPERTIES PROCESSORS 2)
 add_test(NAME onnx_import COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/import_test.py)
 set_tests_properties(onnx_import PROPERTIES ENVIRONMENT SINTER=$<TARGET_FILE:sinter_cli>)
+
+if(TARGET classify)
+  set(examples_test ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py)
+  set(encoder ${CMAKE_CURRENT_BINARY_DIR}/encoder.onnx)
+  add_custom_command(OUTPUT ${encoder} COMMAND ${examples_test} --write ${encoder} DEPENDS examples_test.py VERBATIM)
+  sinter_add_minilm(minilm_stand_in ${encoder})
+  add_test(NAME onnx_examples COMMAND ${examples_test} $<TARGET_FILE:minilm_stand_in> $<TARGET_FILE:classify>)
+endif()

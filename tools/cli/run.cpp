@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
@@ -182,6 +183,7 @@ void run(const SourceOptions& source_options, const ExecutionOptions& options) {
 }
 
 void bench(const SourceOptions& source_options, const ExecutionOptions& options) {
+  setenv("SINTER_CACHE_DIR", "", /*replace=*/0);  // The first call is cold, unless the user names a cache.
   Source source;
   const Milliseconds loading = time([&] { source = load_source(source_options); });
   if (source.graph) make_up_inputs(source);
