@@ -1,14 +1,13 @@
-# LLVM's package accepts only an exact major and minor version.
-foreach(version 22.1 19.1)
+if(LLVM_DIR)
+  find_package(LLVM CONFIG QUIET)
+else()
+  # LLVM's package accepts only an exact major and minor version.
+  find_package(LLVM 22.1 CONFIG QUIET)
   if(NOT LLVM_FOUND)
-    set(requested_dir ${LLVM_DIR})
-    find_package(LLVM ${version} CONFIG QUIET)
-    if(NOT LLVM_FOUND AND requested_dir)
-      set(LLVM_DIR ${requested_dir} CACHE PATH "" FORCE)
-    endif()
+    find_package(LLVM 19.1 CONFIG QUIET)
   endif()
-endforeach()
-if(NOT LLVM_FOUND)
+endif()
+if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19)
   message(FATAL_ERROR "Sinter needs LLVM 22 or 19: install llvm-22-dev, or set LLVM_DIR")
 endif()
 

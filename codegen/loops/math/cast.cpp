@@ -52,15 +52,20 @@ Vec f32_to_f16(Vec x) {
   return as(convert(result | (sign_bit(x) >> 16), Type::u16), Type::f16);
 }
 
-/// An f32 that rounds to the same half as `x` does. An inexact result is made odd, so it is never a tie.
-Vec to_f32_for_half(Vec x, Type half) {
-  const bool is_exact = size_of(x.type()) <= 2 || x.type() == Type::f32;
-  if (is_exact || (is_integer(x.type()) && half == Type::f16)) return x.builder->cast(x, Type::f32);
+/// An f64 that rounds to the same narrower float as `x` does: the bits that do not fit leave one bit behind.
+Vec to_f64_for_rounding(Vec x) {
   if (is_integer(x.type()) && size_of(x.type()) == 8) {
     const Vec shortened = (x | ((x & 0x7ff) + 0x7ff)) & ~0x7ff;
     x = select(bits_of(abs(x)) < (std::int64_t{1} << 53), x, shortened);
   }
-  x = convert(x, Type::f64);
+  return convert(x, Type::f64);
+}
+
+/// An f32 that rounds to the same half as `x` does. An inexact result is made odd, so it is never a tie.
+Vec to_f32_for_half(Vec x, Type half) {
+  const bool is_exact = size_of(x.type()) <= 2 || x.type() == Type::f32;
+  if (is_exact || (is_integer(x.type()) && half == Type::f16)) return x.builder->cast(x, Type::f32);
+  x = to_f64_for_rounding(x);
   const Vec nearest = convert(x, Type::f32);
   const Vec back = convert(nearest, Type::f64);
   const Vec truncated = select(abs(x) < abs(back), bits_of(nearest) - 1, bits_of(nearest));
@@ -100,6 +105,8 @@ Vec Builder::cast(Vec value, Type type) {
   if (type == Type::f16) return math::f32_to_f16(math::to_f32_for_half(value, type));
   if (type == Type::bf16) return math::f32_to_bf16(math::to_f32_for_half(value, type));
   if (is_float(from) && !is_float(type)) return math::saturate_to_integer(value, type);
+  // NEON converts only between lanes of one width, and two plain steps would round twice.
+  if (type == Type::f32 && size_of(from) == 8 && !target_.is_x86()) value = math::to_f64_for_rounding(value);
   return math::convert(value, type);
 }
 
