@@ -209,6 +209,21 @@ void BufferAccess::store(std::span<const Place> places, std::span<const Vec> val
   }
 }
 
+void BufferAccess::add(const Place& place, Vec value) {
+  const std::int64_t count = place.active.value_or(0).constant().value_or(0);
+  if (count == 0 || scope_.lane_stride(place.offset) != 1 || (place.mask && place.mask.lanes() > 1)) {
+    return store(place, load(place) + value);
+  }
+  // The next step may read this again, which stalls after a masked store but not after exact pieces.
+  for (int done = 0; done < count;) {
+    const auto lanes = static_cast<int>(std::bit_floor(static_cast<unsigned>(count - done)));
+    const Address piece = address(at_lane(place.offset, done));
+    const Vec term = builder_.slice(builder_.splat(value, lanes_), done, lanes);
+    builder_.store(builder_.load(type_, lanes, piece, place.mask) + term, piece, place.mask);
+    done += lanes;
+  }
+}
+
 void BufferAccess::stream(std::span<const Place> places, std::span<const Vec> values, Vec wanted) {
   const int bytes = lanes_ * size_of(type_);
   const auto is_whole = [&](const Place& place) {

@@ -26,6 +26,7 @@ class BufferAccess {
   std::vector<Vec> load(std::span<const Place> places);
   void store(const Place& place, Vec value);
   void store(std::span<const Place> places, std::span<const Vec> values);
+  void add(const Place& place, Vec value);
   /// Bypasses the caches if `wanted` holds and the places are whole, aligned vectors.
   void stream(std::span<const Place> places, std::span<const Vec> values, Vec wanted);
   /// `group` neighbours for each lane, as a dot instruction takes them.

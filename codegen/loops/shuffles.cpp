@@ -24,6 +24,13 @@ Vec pick_lanes(std::span<const Vec> sources, int lanes, const std::function<int(
   return pick_lanes(halves, lanes, [&](int lane) { return picks[lane] < boundary ? lane : lanes + lane; });
 }
 
+Vec concatenate(std::span<const Vec> parts) {
+  if (parts.size() == 1) return parts[0];
+  const std::array halves = {concatenate(parts.first(parts.size() / 2)),
+                             concatenate(parts.last(parts.size() / 2))};
+  return pick_lanes(halves, 2 * halves[0].lanes(), std::identity());
+}
+
 std::vector<Vec> deinterleave(std::vector<Vec> records) {
   const auto count = static_cast<int>(records.size());
   const int lanes = records[0].lanes();

@@ -1,6 +1,7 @@
 #include "sinter/codegen/loops/tile_values.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "sinter/codegen/loops/shuffles.h"
 
@@ -167,6 +168,8 @@ Vec TileValues::map(ExprId id, const Point& point) {
     if (const auto known = builder_.known(operand(0))) return operand(*known != 0 ? 1 : 2);
   }
 
+  if (is_long_function(expr.op) && can_interleave(id)) return interleaved(id, point);
+
   std::vector<Vec> operands;
   for (int k = 0; k < std::ssize(expr.operands); ++k) operands.push_back(operand(k));
   if (is_checked(expr)) {
@@ -175,6 +178,32 @@ Vec TileValues::map(ExprId id, const Point& point) {
     });
   }
   return builder_.apply(expr.op, operands);
+}
+
+bool TileValues::can_interleave(ExprId id) const {
+  const VariableSet axes = dependence_.exprs[id];
+  return tile_.vector_axis >= 0 && (axes & bit(tile_.vector_axis)) != 0 && (axes & bit(kFoldVariable)) == 0 &&
+         tile_.lanes * size_of(stage_.exprs[id].type) == builder_.target().vector_bytes &&
+         !stage_.is_sequential() && !nest_.is_contraction;
+}
+
+/// Evaluates a function at up to four points as one long vector, whose registers then take turns
+/// instruction by instruction and hide each other's latency.
+Vec TileValues::interleaved(ExprId id, const Point& point) {
+  const Expr& expr = stage_.exprs[id];
+  std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
+  points.erase(points.begin(), std::ranges::find(points, point));
+  points.resize(std::bit_floor(std::min<std::size_t>(points.size(), 4)));
+  std::vector<Vec> operands;
+  for (const ExprId operand : expr.operands) {
+    std::vector<Vec> parts;
+    for (const Point& other : points) parts.push_back(builder_.splat(get(operand, other), tile_.lanes));
+    operands.push_back(concatenate(parts));
+  }
+  const Vec results = builder_.apply(expr.op, operands);
+  for (int k = 0; k < std::ssize(points); ++k)
+    values_[{id, points[k]}] = builder_.slice(results, k * tile_.lanes, tile_.lanes);
+  return values_.at({id, point});
 }
 
 Vec TileValues::load(ExprId id, const Point& point) {
@@ -296,9 +325,9 @@ void TileValues::store(bool each_step, Vec streams) {
     BufferAccess memory(scope_, buffer, tile_.lanes);
     if (store->adds) {
       builder_.forget_loads();
-      for (std::size_t k = 0; k < places.size(); ++k) values[k] = memory.load(places[k]) + values[k];
-    }
-    if (streams && scope_.pipeline.buffers[buffer].kind != Buffer::Kind::tile && !stage_.reads(buffer)) {
+      for (std::size_t k = 0; k < places.size(); ++k) memory.add(places[k], values[k]);
+    } else if (streams && scope_.pipeline.buffers[buffer].kind != Buffer::Kind::tile &&
+               !stage_.reads(buffer)) {
       memory.stream(places, values, streams);
     } else {
       memory.store(places, values);

@@ -67,6 +67,8 @@ class TileValues {
   void prefetch();
   Vec evaluate(ExprId id, const Point& point);
   Vec map(ExprId id, const Point& point);
+  [[nodiscard]] bool can_interleave(ExprId id) const;
+  Vec interleaved(ExprId id, const Point& point);
   Vec load(ExprId id, const Point& point);
   Vec position(ExprId id, const Point& point);
   Vec fold(ExprId id, const Point& point);

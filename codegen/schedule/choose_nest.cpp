@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "sinter/codegen/schedule/nest_cost.h"
 
@@ -14,12 +15,14 @@ constexpr int kMaxUnrolledAxes = 2;
 /// From here on a stage is worth sharing between threads.
 constexpr double kThreadedCycles = 2'000;
 
+constexpr double kGrowthPenalty = 0.03;
+
 class NestChooser {
  public:
-  NestChooser(const StageProfile& profile, VariableSet tiled)
+  NestChooser(const StageProfile& profile, const Quanta& quanta)
       : profile_(profile),
         stage_(profile.stage),
-        tiled_(tiled),
+        quanta_(quanta),
         fixed_(profile.dependence.of(stage_.extents)) {}
 
   Nest run() {
@@ -121,6 +124,9 @@ class NestChooser {
           choices.insert(std::min(copies, extent));
       }
     }
+    if (any_access([&](const auto& access) { return access.repeats == bit(axis); })) {
+      choices.insert({std::min(2, extent), std::min(4, extent), std::min(8, extent)});
+    }
     choices.erase(1);
     return choices;
   }
@@ -130,10 +136,14 @@ class NestChooser {
     if (!packed) return;
     nest.packed = *std::move(packed);
     double cost = estimate_cost(profile_, nest);
-    // A task holds whole register tiles, so a few wide ones leave threads idle.
+    // A task holds whole register tiles of all its stages, so steps that are large or disagree make it large,
+    // and leave threads idle.
     double tasks = 1;
-    for (int axis = 0; axis < stage_.rank; ++axis) {
-      if ((tiled_ & bit(axis)) != 0) tasks *= std::ceil(profile_.extents[axis] / nest.step(axis));
+    for (const auto& [axis, quantum] : quanta_) {
+      const auto common = static_cast<double>(std::lcm<std::int64_t>(quantum, nest.step(axis)));
+      tasks *= std::ceil(profile_.extents[axis] / common);
+      if (quantum > 1 && common < profile_.extents[axis])
+        cost *= 1 + kGrowthPenalty * (common / static_cast<double>(quantum) - 1);
     }
     if (cost > kThreadedCycles && tasks < 8) cost *= 2 * std::ceil(tasks / 2) / tasks;
     if (cost < best_cost_) std::tie(best_cost_, best_) = std::pair(cost, nest);
@@ -141,7 +151,7 @@ class NestChooser {
 
   const StageProfile& profile_;
   const Stage& stage_;
-  const VariableSet tiled_;
+  const Quanta& quanta_;
   const VariableSet fixed_;  ///< The axes that another's extent depends on.
   Nest best_;
   double best_cost_ = INFINITY;
@@ -149,9 +159,9 @@ class NestChooser {
 
 }  // namespace
 
-Nest choose_nest(const Stage& stage, VariableSet tiled, const Pipeline& pipeline, const Target& target) {
+Nest choose_nest(const Stage& stage, const Quanta& quanta, const Pipeline& pipeline, const Target& target) {
   const StageProfile profile(stage, pipeline, target);
-  return NestChooser(profile, tiled).run();
+  return NestChooser(profile, quanta).run();
 }
 
 }  // namespace sinter::codegen

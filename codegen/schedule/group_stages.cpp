@@ -243,7 +243,8 @@ class Grouper {
         return pipeline_.estimate_stride(store.access,
                                          group.members.back().links[&axis - group.axes.data()]->axis) == 1;
       });
-      tasks *= pipeline_.estimate(axis.extent) / (is_row && group.members.back().stage.rank > 1 ? 16 : 1);
+      tasks *= pipeline_.estimate(axis.extent) /
+               (is_row && group.members.back().stage.rank > 1 ? kPrivateRowElements / 4 : 1);
     }
     if (contracts) tasks /= kContractionRows / 2;
     if (group.axes.empty()) return "every tile would need all of it";

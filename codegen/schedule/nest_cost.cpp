@@ -13,8 +13,9 @@ using Traffic = StageProfile::Traffic;
 constexpr double kPorts = 2;
 constexpr double kAccumulatorLatency = 4;
 constexpr double kLoopOverhead = 1;
-/// A vector from the second-level cache, in loads from the first.
-constexpr double kFarLoad = 3;
+/// A vector from the second- and third-level caches, in loads from the first.
+constexpr double kL2Load = 3;
+constexpr double kL3Load = 6;
 /// More rows than this overflow a cache set, or the registers for addresses.
 constexpr double kMaxAwkwardRows = 8;
 /// For each instruction: makes the shorter of two equally fast nests win, since it compiles sooner.
@@ -23,10 +24,11 @@ constexpr double kCodePenalty = 2e-4;
 struct Work {
   double arithmetic = 0;
   double memory = 0;
+  double waits = 0;  ///< For operands beyond the first-level cache.
 
   [[nodiscard]] double instructions() const { return arithmetic + memory; }
   [[nodiscard]] double cycles() const {
-    return (std::max(arithmetic, memory) + 0.1 * instructions()) / kPorts;
+    return (std::max(arithmetic, memory + waits) + 0.1 * instructions()) / kPorts;
   }
 };
 
@@ -124,16 +126,24 @@ class Model {
            static_cast<double>(profile_.target.l1_bytes);
   }
 
+  /// What each vector of a contraction's operand costs on top of its load.
+  [[nodiscard]] double wait(const Traffic& access) const {
+    if (!nest_.is_contraction || !access.in_step || nest_.vector_axis < 0 ||
+        access.strides[nest_.vector_axis] == 0 || !is_far(access))
+      return 0;
+    const double panel = profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) *
+                         access.bytes * (is_horizontal() ? 1 : nest_.step(nest_.vector_axis));
+    return (panel > 0.6 * static_cast<double>(profile_.target.l2_bytes) ? kL3Load : kL2Load) - 1;
+  }
+
   /// Instructions for each vector of an access, as `BufferAccess` will do it.
   [[nodiscard]] double access_cost(const Traffic& access) const {
     const double stride = nest_.vector_axis < 0 ? 0 : access.strides[nest_.vector_axis];
     const double each = access.load < 0 ? 2 : 1;
     if (stride == 0) return each;
-    if (stride == 1 || should_pack(access)) {
-      if (!nest_.is_contraction || !access.in_step) return each;
-      // A constant that one program packs and another does not would be in memory twice.
-      return (is_far(access) ? kFarLoad : 1) * (access.is_constant && !should_pack(access) ? 1.5 : 1);
-    }
+    if (should_pack(access)) return each;
+    // A constant that one program packs and another does not would be in memory twice.
+    if (stride == 1) return each * (access.is_constant && nest_.is_contraction && access.in_step ? 2 : 1);
     double run = access.strides[kFoldVariable] == 1 ? profile_.fold_extent : 1;
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       if (access.strides[axis] == 1) run = std::max<double>(run, unroll_[axis]);
@@ -156,14 +166,20 @@ class Model {
     };
     Work total;
     for (const auto& [key, arithmetic] : profile_.arithmetic) {
-      if (key.first == in_step) total.arithmetic += cost_of(arithmetic) * count(key.second);
+      if (key.first != in_step) continue;
+      // Long functions wait on their own results, unless several vectors go through them together.
+      const double together = std::min(count(key.second), 4.0);
+      total.arithmetic +=
+          (cost_of(arithmetic) + (together > 0 ? 0.5 * arithmetic.long_functions / together : 0)) *
+          count(key.second);
     }
     for (const Traffic& access : profile_.traffic) {
       if (access.in_step != in_step) continue;
+      total.waits += count(access.axes) * wait(access);
       const bool is_scattered = nest_.result_axis >= 0 && access.strides[nest_.result_axis] > 1;
-      total.memory += count(access.axes) * (!gathers       ? access_cost(access)
-                                            : is_scattered ? 3 * copies(result_axes())
-                                                           : 1);
+      total.memory += count(access.axes & ~access.repeats) * (!gathers       ? access_cost(access)
+                                                              : is_scattered ? 3 * copies(result_axes())
+                                                                             : 1);
     }
     for (std::size_t k = 0; k < stage_.accumulators.size(); ++k) {
       const double cost = merge_cost(stage_.accumulators[k].op);

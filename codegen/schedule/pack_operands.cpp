@@ -92,7 +92,7 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
   stage.stores.push_back(
       {{buffer, packed_indices(stage.variables(), panel, lanes, group)}, stage.add(source)});
   packer.nest = panel >= 0 ? panel_nest(stage, pipeline, panel, lanes, group)
-                           : choose_nest(stage, bit(stage.rank) - 1, pipeline, target);
+                           : choose_nest(stage, {}, pipeline, target);
 
   for (std::optional<Link> link : user.links) {
     if (link) link->axis = position_of(link->axis);

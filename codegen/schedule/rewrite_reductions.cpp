@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/codegen/schedule/schedule.h"
 #include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/copier.h"
 
@@ -46,14 +47,16 @@ std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline
 
   double chunk_steps = std::max(steps * kChunkCycles / cycles, steps / 4096);
   if (is_contraction(stage, pipeline)) {
-    // One panel of an operand must stay in the second-level cache.
-    const double panel_steps = l2_floats / 2 / kRowPiece;
-    const bool has_few_tiles = results < 4 * kRowPiece * 6 && steps > panel_steps / 2;
-    if (!has_few_tiles && (steps <= 2 * panel_steps || stage.rank < 2)) return std::nullopt;
-    chunk_steps = has_few_tiles ? std::clamp(steps / 16, 256.0, panel_steps) : panel_steps;
+    // A constant is packed whole, the same way for any number of rows.
+    const bool has_constant = std::ranges::any_of(stage.loads(), [&](const Access& load) {
+      return pipeline.buffers[load.buffer].kind == Buffer::Kind::constant;
+    });
+    if (results >= (has_constant ? 2 : 24) * kRowPiece || steps <= 1024) return std::nullopt;
+    chunk_steps = std::clamp(steps / 16, 256.0, 2048.0);
   } else if (is_vertical(stage, pipeline)) {
     const double width = pipeline.estimate(stage.extents[stage.rank - 1]);
-    const bool splits_in_cache = results * steps <= l2_floats && results >= 2 * std::min(width, kRowPiece);
+    const bool splits_in_cache =
+        results * steps <= l2_floats && results >= 2 * std::min(width, kPrivateRowElements);
     const bool splits_outside =
         results >= kEnoughTasks * width && (steps * width <= l2_floats || width <= 2 * kRowPiece);
     if (splits_in_cache || splits_outside) return std::nullopt;

@@ -1,6 +1,7 @@
 #include "sinter/codegen/schedule/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "sinter/codegen/schedule/allocate.h"
 #include "sinter/codegen/schedule/choose_nest.h"
@@ -9,6 +10,7 @@
 #include "sinter/codegen/schedule/plan_prefetch.h"
 #include "sinter/codegen/schedule/rewrite_reductions.h"
 #include "sinter/codegen/schedule/size_tiles.h"
+#include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/axes.h"
 
 namespace sinter::codegen {
@@ -35,15 +37,43 @@ void collapse_members(Group& group, const Pipeline& pipeline) {
   }
 }
 
+/// The stages with the most work choose first, and the others fit in with them.
+void choose_nests(Group& group, const Pipeline& pipeline, const Target& target) {
+  std::multimap<double, Member*, std::greater<>> by_work;
+  for (Member& member : group.members) by_work.emplace(estimate_cycles(member.stage, pipeline), &member);
+  for (const auto& [cycles, member] : by_work) {
+    Quanta quanta;
+    for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
+      quanta[member->links[axis]->axis] = group.axes[axis].quantum * member->links[axis]->scale;
+    }
+    const Nest& nest = member->nest = choose_nest(member->stage, quanta, pipeline, target);
+    for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
+      const Link& link = *member->links[axis];
+      std::int64_t& quantum = group.axes[axis].quantum;
+      const auto fitting = [&](std::int64_t step) {
+        return std::lcm(quantum, step / std::gcd(step, link.scale));
+      };
+      // A light stage is better off with a remainder than the others are with a tile too large.
+      const std::int64_t most = cycles < by_work.begin()->first / 16 ? 4 : 48;
+      if (member == by_work.begin()->second || fitting(nest.step(link.axis)) <= most)
+        quantum = fitting(nest.step(link.axis));
+      // Packed panels start at whole vectors.
+      if (!nest.packed.empty() && nest.vector_axis == link.axis) quantum = fitting(nest.lanes);
+    }
+  }
+}
+
 void schedule_group(Group& group, Pipeline& pipeline, const Target& target, std::vector<Group>& setup) {
   if (group.members[0].stage.sorts) return;
   collapse_members(group, pipeline);
-  for (Member& member : group.members)
-    member.nest = choose_nest(member.stage, member.tiled_axes(), pipeline, target);
+  choose_nests(group, pipeline, target);
   size_tiles(group, pipeline, target);
   for (Member& constant : pack_operands(group, pipeline, target)) {
     Group packing = lone_group(constant.stage);
     packing.members[0].nest = constant.nest;
+    for (std::size_t axis = 0; axis < packing.axes.size(); ++axis) {
+      packing.axes[axis].quantum = constant.nest.step(packing.members[0].links[axis]->axis);
+    }
     size_tiles(packing, pipeline, target);
     setup.push_back(std::move(packing));
   }

@@ -14,6 +14,9 @@ namespace sinter::codegen {
 /// Tile axis k counts its tiles in the variable with this id plus k.
 constexpr int kFirstTileVariable = 1 << 20;
 
+/// Threads that take shorter pieces of the same rows fetch each other's cache lines.
+constexpr double kPrivateRowElements = 512;
+
 /// The longest stride that is cheaper to load whole and thin out than to gather.
 constexpr int kMaxShuffledStride = 4;
 
@@ -75,6 +78,7 @@ struct Member {
 struct TileAxis {
   IndexExpr extent;
   IndexExpr size;
+  std::int64_t quantum = 1;  ///< The size is a multiple of this, so that only the last tile has remainders.
 
   [[nodiscard]] IndexExpr count() const { return size == extent ? 1 : ceil_div(extent, size); }
 };

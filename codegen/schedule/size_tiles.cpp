@@ -57,26 +57,7 @@ class TileSizer {
   }
 
  private:
-  /// Every size is a multiple of this, so that only the last tile has remainders.
-  [[nodiscard]] std::int64_t quantum(int axis) const {
-    std::int64_t multiple = main_->nest.step(main_->links[axis]->axis);
-    multiple /= std::gcd(multiple, main_->links[axis]->scale);
-    for (const bool contractions : {true, false}) {
-      for (const Member& member : group_.members) {
-        const Link& link = *member.links[axis];
-        if (member.nest.is_contraction != contractions) continue;
-        const std::int64_t step = member.nest.step(link.axis);
-        const std::int64_t common = std::lcm(multiple, step / std::gcd(step, link.scale));
-        // A light stage is better off with a remainder than the others are with a tile too large.
-        const bool is_light = estimate_cycles(member.stage, pipeline_) < cycles_ / 16;
-        if (common <= std::max<std::int64_t>(multiple, is_light ? 4 : 48)) multiple = common;
-        // Packed panels start at whole vectors.
-        if (!member.nest.packed.empty() && member.nest.vector_axis == link.axis)
-          multiple = std::lcm(multiple, member.nest.lanes);
-      }
-    }
-    return multiple;
-  }
+  [[nodiscard]] std::int64_t quantum(int axis) const { return group_.axes[axis].quantum; }
 
   /// Keeps what halos compute twice to a few percent.
   [[nodiscard]] std::int64_t smallest_size(int axis) const {
@@ -89,7 +70,14 @@ class TileSizer {
                                                                        : link.halo();
       size += 10 * share * static_cast<double>(halo) / static_cast<double>(link.scale);
     }
-    return static_cast<std::int64_t>(size);
+    const Link& link = *main_->links[axis];
+    const bool cuts_rows = main_->stage.axes() > 1 && !main_->nest.is_contraction &&
+                           link.axis == main_->nest.vector_axis &&
+                           pipeline_.estimate_stride(main_->stage.stores[0].access, link.axis) == 1 &&
+                           size == 1 && (main_->stage.rank == 1 || link.axis + 1 == main_->stage.rank);
+    const bool is_far = cycles_ > 100 * kTaskCycles;
+    return static_cast<std::int64_t>(cuts_rows && !is_transposing() ? kPrivateRowElements / (is_far ? 16 : 2)
+                                                                    : size);
   }
 
   void set_size(int axis, const IndexExpr& quanta) {
@@ -186,7 +174,11 @@ class TileSizer {
 
     const std::int64_t unit = quantum(axis);
     IndexExpr quanta = max(1, floor_div(target_.l2_bytes / 2, column_bytes * unit));
-    if (rows * pipeline_.estimate(column_bytes) <= static_cast<double>(target_.l2_bytes) / 2) {
+    // Threads share out the rows if they can, since pieces of one row would share cache lines.
+    const double shared_bytes = pipeline_.estimate(column_bytes * group_.axes[axis].extent);
+    const bool splits_rows = shared_bytes <= static_cast<double>(target_.l2_bytes) / 8 && rows >= 16;
+    if (!splits_rows &&
+        rows * pipeline_.estimate(column_bytes) <= static_cast<double>(target_.l2_bytes) / 2) {
       const double column_cycles = cycles_ / pipeline_.estimate_product(main_->stage.extents) * rows *
                                    pipeline_.estimate(tile_points(*main_, stage.serial_axes()));
       quanta = min(quanta, static_cast<std::int64_t>(

@@ -84,13 +84,39 @@ StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_ste
   return result;
 }
 
+/// The rows of a stencil's register tile share what lies between them: an expression that is an earlier one
+/// moved along the row axis is new only in the last row.
+VariableSet StageProfile::find_repeats(ExprId id) const {
+  if (stage.reduces() || stage.rank < 2) return 0;
+  const Expr& expr = stage.exprs[id];
+  const int row = stage.rank - 2;
+  if (expr.kind == Kind::map) {
+    const auto repeats = [&](ExprId operand) {
+      return repeats_[operand] != 0 || (dependence.exprs[operand] & bit(row)) == 0;
+    };
+    return std::ranges::all_of(expr.operands, repeats) ? bit(row) : 0;
+  }
+  if (expr.kind != Kind::load) return 0;
+  const IndexExpr offset = pipeline_.offset(expr.access);
+  const IndexExpr stride = slope(offset, row).value_or(0);
+  const auto is_neighbour = [&](const Expr& other) {
+    if (other.access.buffer != expr.access.buffer) return false;
+    const IndexExpr distance = offset - pipeline_.offset(other.access);
+    return distance == stride || distance == -stride || distance == stride * 2 || distance == stride * -2;
+  };
+  return stride != 0 && std::any_of(stage.exprs.begin(), stage.exprs.begin() + id, is_neighbour) ? bit(row)
+                                                                                                 : 0;
+}
+
 void StageProfile::survey(ExprId id) {
+  repeats_.push_back(find_repeats(id));
   const Expr& expr = stage.exprs[id];
   const bool in_step = dependence.in_step[id];
   if (expr.kind == Kind::load) {
     Traffic& load = traffic.emplace_back(traffic_of(expr.access, in_step));
     const Buffer& buffer = pipeline_.buffers[expr.access.buffer];
     load.load = id;
+    load.repeats = repeats_[id];
     load.is_constant = buffer.kind == Buffer::Kind::constant;
     load.is_dot_operand = dot_factors_.contains(id);
     // A copy of overlapping windows would be larger than its source.
@@ -105,8 +131,9 @@ void StageProfile::survey(ExprId id) {
   const bool is_fused = expr.op == Op::multiply && is_float(expr.type) && target.has_fma &&
                         std::ranges::any_of(stage.accumulators, is_summed);
   const double cost = is_fused ? 0 : expr.kind == Kind::position ? 4 : cost_of(expr.op, expr.type);
-  Arithmetic& total =
-      arithmetic[{in_step, dependence.exprs[id] | (expr.kind == Kind::fold ? bit(kFoldVariable) : 0)}];
+  const VariableSet axes = dependence.exprs[id] | (expr.kind == Kind::fold ? bit(kFoldVariable) : 0);
+  Arithmetic& total = arithmetic[{in_step, axes & ~repeats_[id]}];
+  if (is_long_function(expr.op)) total.long_functions += cost;
   total.plain += cost;
   if (!replaced_by_dots_.contains(id)) total.with_dots += cost;
 }

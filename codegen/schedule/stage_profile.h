@@ -22,6 +22,7 @@ class StageProfile {
     std::array<double, kFoldVariable + 1> strides = {};  ///< In elements; infinite where they vary.
     /// Along these, each row needs a register for its address or falls into the same set of the cache.
     VariableSet awkward_axes = 0;
+    VariableSet repeats = 0;  ///< Along this axis, another load reads the same elements a few places on.
     bool is_constant = false;
     bool can_pack = false;
     bool is_dot_operand = false;
@@ -31,6 +32,7 @@ class StageProfile {
   struct Arithmetic {
     double plain = 0;
     double with_dots = 0;
+    double long_functions = 0;  ///< The part of either that is in polynomials and the like.
   };
 
   StageProfile(const Stage& stage, const Pipeline& pipeline, const Target& target);
@@ -54,9 +56,11 @@ class StageProfile {
  private:
   void find_dots();
   [[nodiscard]] Traffic traffic_of(const Access& access, bool in_step) const;
+  [[nodiscard]] VariableSet find_repeats(ExprId id) const;
   void survey(ExprId id);
 
   const Pipeline& pipeline_;
+  std::vector<VariableSet> repeats_;
   std::set<ExprId> dot_factors_;
   std::set<ExprId> replaced_by_dots_;
 };

@@ -144,7 +144,14 @@ double cycles_per_point(const Stage& stage) {
   for (const Store& store : stage.stores) {
     if (store.each_step || !stage.reduces()) bytes += 3 * size_of(stage.exprs[store.value].type);
   }
-  return std::max(bytes, 2.0) / 128;
+  // A row at a loaded position is likely to miss the cache, however short it is.
+  const auto positions =
+      static_cast<double>(std::ranges::count(stage.exprs, Expr::Kind::position, &Expr::kind));
+  const std::int64_t row =
+      stage.rank == 0
+          ? 1
+          : std::clamp<std::int64_t>(stage.extents[stage.rank - 1].constant().value_or(16), 1, 64);
+  return std::max(bytes, 2.0) / 128 + 8 * positions / static_cast<double>(row);
 }
 
 double estimate_cycles(const Stage& stage, const Pipeline& pipeline) {

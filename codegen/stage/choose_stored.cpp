@@ -1,6 +1,7 @@
 #include "sinter/codegen/stage/choose_stored.h"
 
 #include <algorithm>
+#include <set>
 
 #include "sinter/codegen/stage/copier.h"
 #include "sinter/codegen/stage/reads.h"
@@ -144,7 +145,28 @@ class Chooser {
       }
     }
     const bool cheap = (facts.weight <= kCheapWeight || widens) && uses.size() <= 8;
-    return uses.size() > 1 && !cheap ? "it has several uses" : std::string_view();
+    return uses.size() > 1 && !cheap && !is_cheap_stencil(facts, uses) ? "it has several uses"
+                                                                       : std::string_view();
+  }
+
+  /// Whether one stage reads the node at a few neighbouring places, and had better compute it at each.
+  /// Neighbouring rows count for little, since a register tile of several rows shares them.
+  [[nodiscard]] static bool is_cheap_stencil(const Facts& facts, const std::vector<Use>& uses) {
+    std::set<Indices> columns;
+    const Read& first = uses.front().read;
+    for (const auto& [root, read] : uses) {
+      const auto is_near = [](const IndexExpr& a, const IndexExpr& b) {
+        return std::abs((a - b).constant().value_or(9)) <= 4;
+      };
+      if (root != uses.front().root || !read.guards.empty() ||
+          !std::ranges::equal(read.indices, first.indices, is_near))
+        return false;
+      Indices column = read.indices;
+      if (column.size() >= 2) column.erase(column.end() - 2);
+      columns.insert(column);
+    }
+    const double repeats = static_cast<double>(columns.size()) * (uses.size() > columns.size() ? 1.3 : 1);
+    return uses.size() <= 9 && (repeats - 1) * (facts.weight - 1) <= 5;
   }
 
   /// The guards of a use, in terms of the node's own axes.

@@ -153,7 +153,7 @@ std::uint64_t identity_bits(Op op, Type type) {
 
 int cost_of(Op op, Type type) {
   if (op == Op::bit_cast) return 0;
-  if (op > Op::rsqrt) return 16;
+  if (is_long_function(op)) return 16;
   if (op >= Op::sqrt) return 6;
   if (op >= Op::divide && op <= Op::remainder) return op == Op::divide && is_float(type) ? 6 : 16;
   return is_half(type) && op != Op::where ? 3 : 1;

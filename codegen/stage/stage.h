@@ -157,6 +157,8 @@ bool conflict(const Stage& a, const Stage& b);
 constexpr bool finds_position(Op op) { return op == Op::argmin || op == Op::argmax; }
 /// The value that a reduction starts from.
 std::uint64_t identity_bits(Op op, Type type);
+/// Whether an elementwise operation is a long chain of instructions.
+constexpr bool is_long_function(Op op) { return op > Op::rsqrt; }
 /// Roughly the vector instructions that an elementwise operation takes.
 int cost_of(Op op, Type type);
 
