@@ -5,6 +5,7 @@
 #include "sinter/codegen/plan/explain.h"
 #include "sinter/dsl/jit/export.h"
 #include "sinter/dsl/jit/function.h"
+#include "sinter/dsl/jit/gradient.h"
 #include "sinter/dsl/typed/files.h"
 #include "sinter/dsl/typed/foreign.h"
 #include "sinter/dsl/typed/neural.h"

@@ -1,2 +1,3 @@
 add_subdirectory(backend)
 add_subdirectory(onnx)
+add_subdirectory(fashion_mnist)

@@ -20,4 +20,25 @@ Array cast(Array x, Type type) {
   return x.type() == type ? x : x.builder().add({.op = Op::cast, .type = type}, {x});
 }
 
+Array reshape(Array x, const Shape& shape) {
+  return x.shape() == shape ? x : x.builder().add({.op = Op::reshape, .shape = shape}, {x});
+}
+
+Array stretch(Array x, const Shape& shape) {
+  return x.shape() == shape ? x : x.builder().add({.op = Op::broadcast, .shape = shape}, {x});
+}
+
+Array zeros(Array like, const Shape& shape) { return stretch(like.builder().literal(like.type(), 0), shape); }
+
+Array reduce_to(Op op, Array x, const Shape& shape) {
+  std::vector<int> axes;
+  Shape kept;
+  for (int k = 0, target = static_cast<int>(shape.size()) - x.rank(); k < x.rank(); ++k, ++target) {
+    const bool reduced = (target < 0 || shape[target] == 1) && x.extent(k) != 1;
+    if (reduced) axes.push_back(k);
+    if (target >= 0) kept.push_back(reduced ? 1 : x.extent(k));
+  }
+  return reshape(axes.empty() ? x : x.builder().add({.op = op, .axes = axes}, {x}), kept);
+}
+
 }  // namespace sinter::codegen::formula

@@ -14,7 +14,9 @@ struct Backward {
   Array y;
   Array a;
   Array b;
+  Arrays* shared = nullptr;  ///< For a rule that finds the gradients of all the operands at once.
 
+  [[nodiscard]] Array input() const { return node.operand(operand); }
   [[nodiscard]] bool first() const { return operand == 0; }
 };
 
@@ -31,6 +33,15 @@ struct Factor {
 
 Array call(Op op, std::initializer_list<Factor> operands);
 Array cast(Array x, Type type);
+Array reshape(Array x, const Shape& shape);
+Array stretch(Array x, const Shape& shape);
+/// Of the type of `like`.
+Array zeros(Array like, const Shape& shape);
+/// Reduces the axes along which `shape` would broadcast to `x`.
+Array reduce_to(Op op, Array x, const Shape& shape);
+/// The inverse of `stretch`, for gradients.
+inline Array sum_to(Array x, const Shape& shape) { return stretch(reduce_to(Op::sum, x, shape), shape); }
+
 inline Array operator+(Factor a, Factor b) { return call(Op::add, {a, b}); }
 inline Array operator-(Factor a, Factor b) { return call(Op::subtract, {a, b}); }
 inline Array operator*(Factor a, Factor b) { return call(Op::multiply, {a, b}); }

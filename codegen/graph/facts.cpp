@@ -18,6 +18,7 @@ IndexExpr without_offset(const IndexExpr& expr) { return expr - expr.offset(); }
 }  // namespace
 
 bool Facts::learn(const Requirement& requirement) {
+  if (!learnt_.emplace(requirement.kind, requirement.value).second) return false;
   IndexExpr value = reduce(requirement.value);
   if (requirement.kind == Requirement::Kind::zero) {
     if (equal(value, 0)) return false;

@@ -25,6 +25,7 @@ class Facts {
   bool eliminate_symbol(const IndexExpr& zero);
   void replace(int symbol, const IndexExpr& value);
 
+  std::set<std::pair<Requirement::Kind, IndexExpr>> learnt_;  ///< As they were given.
   std::map<int, IndexExpr> replacements_;
   std::set<IndexExpr> zeros_;
   std::map<IndexExpr, std::int64_t> lower_bounds_;  ///< Of expressions that have no offset.

@@ -129,6 +129,12 @@ Graph GraphBuilder::finish() && {
   return std::move(graph_);
 }
 
+Graph GraphBuilder::snapshot() const {
+  Graph graph = graph_;
+  graph.nodes.assign(nodes_.begin(), nodes_.end());
+  return graph;
+}
+
 NodeId GraphBuilder::id_of(Array value) const {
   if (!value) throw Error("a value is used before it is set");
   if (&value.builder() != this) throw Error("a value is used outside the trace that made it");

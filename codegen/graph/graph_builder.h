@@ -50,6 +50,7 @@ struct CustomGradient {
   Arrays inputs;
   /// Maps the result's gradient to one for each input. No array stands for zero.
   std::function<Arrays(Array gradient)> backward;
+  bool elementwise = false;  ///< Whether each element of the result depends only on that of each input.
 };
 
 /// Builds a well-formed `Graph`. A mistake that is already certain throws `Error`; a condition that depends
@@ -95,6 +96,8 @@ class GraphBuilder {
 
   /// The graph as it was written, dead nodes and all. `simplify` comes next.
   [[nodiscard]] Graph finish() &&;
+  /// A copy of the graph so far.
+  [[nodiscard]] Graph snapshot() const;
 
  private:
   [[nodiscard]] NodeId id_of(Array value) const;

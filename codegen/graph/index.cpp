@@ -76,6 +76,19 @@ std::optional<std::pair<std::int64_t, Division>> divide_by_factor(const IndexExp
   return std::nullopt;
 }
 
+/// Rounds each coefficient to a multiple of the constant `divisor`, if that leaves a rest below it.
+/// With j below 3, 2*j + 2 is 3*j + (2 - j).
+std::optional<Division> divide_by_rounding(const IndexExpr& expr, const IndexExpr& divisor) {
+  if (!divisor.constant()) return std::nullopt;
+  std::vector<Term> terms(expr.terms().begin(), expr.terms().end());
+  for (Term& term : terms)
+    term.coefficient = floored(checked_add(term.coefficient, divisor.offset() / 2), divisor.offset());
+  const IndexExpr whole = sum_of(std::move(terms), 0);
+  if (whole == 0) return std::nullopt;
+  const IndexExpr rest = expr - whole * divisor;
+  return within(rest, divisor) ? std::optional(Division{whole, rest}) : std::nullopt;
+}
+
 IndexExpr combine(Kind kind, const IndexExpr& a, const IndexExpr& b) {
   switch (kind) {
     case Kind::quotient:
@@ -215,6 +228,7 @@ IndexExpr floor_div(const IndexExpr& a, const IndexExpr& b) {
   if (a.constant() && b.constant()) return floored(a.offset(), b.offset());
   const auto [whole, rest] = divide_terms(a, b);
   if (rest == 0 || within(rest, b)) return whole;
+  if (const auto rounded = divide_by_rounding(rest, b)) return whole + rounded->whole;
   if (const auto factored = divide_by_factor(rest, b)) {
     return whole + floor_div(factored->second.whole, b.offset() / factored->first);
   }
@@ -228,6 +242,7 @@ IndexExpr floor_mod(const IndexExpr& a, const IndexExpr& b) {
   if (b.constant() && b.offset() <= 1) return 0;
   IndexExpr rest = divide_terms(a, b).rest;
   if (rest == 0 || within(rest, b)) return rest;
+  if (const auto rounded = divide_by_rounding(rest, b)) return rounded->rest;
   if (const auto factored = divide_by_factor(rest, b)) {
     const auto& [factor, parts] = *factored;
     return floor_mod(parts.whole, b.offset() / factor) * factor + parts.rest;

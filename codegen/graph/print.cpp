@@ -59,6 +59,7 @@ class Printer {
       : graph_(graph),
         constant_data_(constant_data),
         symbols_(spell_symbols(graph)),
+        is_signed_(signed_symbols(graph)),
         labels_(graph.nodes.size()) {
     std::set<std::string_view> taken;
     int temporaries = 0;
@@ -82,7 +83,7 @@ class Printer {
     if (!symbols_.empty()) line(symbol_list());
     for (const Parameter& input : graph_.inputs) line(input_line(input));
     for (const Requirement& r : graph_.requirements) {
-      line(fmt::format("require {} {} 0, {}, {}", to_string(r.value, symbols_),
+      line(fmt::format("require {} {} 0, {}, {}", show(r.value),
                        r.kind == Requirement::Kind::zero ? "==" : ">=", quote(r.message), list(r.shown)));
     }
     for (const Graph* body : body_order_) {
@@ -120,8 +121,7 @@ class Printer {
     if (node.op == Op::constant) parts.push_back(constant_data_ ? elements(node) : "...");
     if ((fields & kAxes) != 0) parts.push_back(fmt::format("axes=[{}]", fmt::join(node.axes, ", ")));
     if ((fields & kIndices) != 0) {
-      parts.push_back(node.op == Op::index ? to_string(node.indices[0], symbols_)
-                                           : "starts=" + list(node.indices));
+      parts.push_back(node.op == Op::index ? show(node.indices[0]) : "starts=" + list(node.indices));
     }
     if ((fields & kSteps) != 0) parts.push_back(fmt::format("steps=[{}]", fmt::join(node.steps, ", ")));
     if (node.padding) parts.push_back(fmt::format("padding={}", *node.padding));
@@ -134,16 +134,27 @@ class Printer {
   }
 
  private:
-  [[nodiscard]] std::string list(const Indices& values) const { return to_string(values, symbols_); }
+  /// A symbol has one sign in the text, even if some expressions have learnt that it is not negative.
+  [[nodiscard]] std::string show(const IndexExpr& expr) const {
+    const auto as_declared = [this](const Atom& leaf) -> std::optional<IndexExpr> {
+      if (!leaf.is_symbol() || !is_signed_[leaf.id]) return std::nullopt;
+      return IndexExpr::symbol(leaf.id, true);
+    };
+    return to_string(substitute(expr, as_declared), symbols_);
+  }
+  [[nodiscard]] std::string list(const Indices& values) const {
+    std::vector<std::string> parts;
+    for (const IndexExpr& value : values) parts.push_back(show(value));
+    return fmt::format("[{}]", fmt::join(parts, ", "));
+  }
   [[nodiscard]] std::string strides(const Parameter& parameter) const {
     return parameter.strides.empty() ? "" : " strides " + list(parameter.strides);
   }
 
   [[nodiscard]] std::string symbol_list() const {
-    const std::vector<bool> is_signed = signed_symbols(graph_);
     std::vector<std::string> parts;
     for (const std::string& name : symbols_)
-      parts.push_back(is_signed[parts.size()] ? "signed " + name : name);
+      parts.push_back(is_signed_[parts.size()] ? "signed " + name : name);
     return fmt::format("symbols {}", fmt::join(parts, ", "));
   }
 
@@ -171,6 +182,7 @@ class Printer {
   const Graph& graph_;
   bool constant_data_;
   std::vector<std::string> symbols_;
+  std::vector<bool> is_signed_;
   std::vector<std::string> labels_;
   BodyNames bodies_;
   std::vector<const Graph*> body_order_;

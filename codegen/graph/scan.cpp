@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "sinter/codegen/graph/backward.h"
 #include "sinter/codegen/graph/op_table.h"
 #include "sinter/codegen/graph/shape_rules.h"
 
@@ -19,41 +21,52 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
   const Shape state_shape = rules::reduce(check, shape, std::array{axis}, false);
   const auto stretch = [&](Array x, const Shape& to) {
     ShapeCheck against(builder, "scan", {x.shape(), to});
-    return builder.add({.op = Op::broadcast, .shape = rules::broadcast_to(against, x.shape(), to)}, {x});
+    return formula::stretch(x, rules::broadcast_to(against, x.shape(), to));
   };
 
-  GraphBuilder body("step");
-  Arrays operands;
-  const auto add_operand = [&](Array x) {
-    operands.push_back(x);
-    return body.input("", x.type(), {});
-  };
-  std::map<NodeId, Array> inside;  // The nodes that change from step to step.
+  std::map<NodeId, Array> sources;  // Of the literals that stand for the states and elements.
   const auto stand_ins = [&](const Arrays& arrays, const Shape& to) {
     Arrays result;
     for (const Array x : arrays) {
       result.push_back(builder.literal(x.type(), 0));
-      inside[result.back().id()] = add_operand(stretch(x, to));
+      sources[result.back().id()] = stretch(x, to);
     }
     return result;
   };
+  const NodeId first = builder.size();
   const Arrays states = stand_ins(initial, state_shape);
   const Arrays elements = stand_ins(sequences, shape);
-  const NodeId first = builder.size();
   const Arrays next = step(states, elements);
   check.that(!next.empty() && next.size() == initial.size(), "a step must give one value for each state");
 
+  std::set<NodeId> needed = {elements[0].id()};
+  for (std::size_t k = 0; k < next.size(); ++k) {
+    check.that(next[k] && &next[k].builder() == &builder, "a step gives a value from another trace");
+    needed.insert({states[k].id(), next[k].id()});
+  }
+  for (NodeId id = builder.size() - 1; id >= first; --id) {
+    if (needed.contains(id))
+      needed.insert(builder.node(id).operands.begin(), builder.node(id).operands.end());
+  }
+
+  GraphBuilder body("step");
+  Arrays operands;
+  std::map<NodeId, Array> inside;  // The nodes that change from step to step.
+  const auto add_operand = [&](Array x) {
+    operands.push_back(x);
+    return body.input("", x.type(), {});
+  };
   const auto bring_inside = [&](NodeId id) {
     if (const auto found = inside.find(id); found != inside.end()) return found->second;
     const Array x(builder, id);
     if (x.node().op == Op::literal) return body.literal(x.type(), x.node().bits);
     Shape with_axis = state_shape;
     with_axis.insert(with_axis.begin() + axis, 1);
-    return add_operand(
-        stretch(builder.add({.op = Op::reshape, .shape = with_axis}, {stretch(x, state_shape)}), shape));
+    return add_operand(stretch(formula::reshape(stretch(x, state_shape), with_axis), shape));
   };
-  for (NodeId id = first, end = builder.size(); id < end; ++id) {
+  for (const NodeId id : needed) {
     const Node& node = builder.node(id);
+    if (sources.contains(id)) inside[id] = add_operand(sources[id]);
     if (std::ranges::none_of(node.operands, [&](NodeId operand) { return inside.contains(operand); }))
       continue;
     Arrays arguments;
@@ -64,10 +77,7 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
                fmt::format("a step must be elementwise, and {} is not", name_of(node.op)));
     inside[id] = copies ? arguments[0] : body.add({.op = node.op, .type = node.type}, arguments);
   }
-  for (const Array state : next) {
-    check.that(state && &state.builder() == &builder, "a step gives a value from another trace");
-    body.output("", bring_inside(state.id()));
-  }
+  for (const Array state : next) body.output("", bring_inside(state.id()));
 
   Node node{.op = Op::scan, .axes = {axis}, .body = std::make_shared<Graph>(std::move(body).finish())};
   Arrays histories;

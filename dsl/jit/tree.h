@@ -33,7 +33,7 @@ template <template <class, i64...> class To, template <template <class, i64...> 
 S<To> rebind(const S<From>*);
 template <template <class, i64...> class To, template <template <class, auto...> class> class S,
           template <class, i64...> class From>
-S<To> rebind(const S<From>*, ...);
+S<To> rebind(const volatile S<From>*);  // Second best, where a compiler lets both match.
 
 template <class X>
 concept TensorStruct = std::is_aggregate_v<X> && requires(const X* x) { detail::rebind<Value>(x); };

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "sinter/codegen/graph/backward.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/linear_algebra.h"
 #include "sinter/dsl/ops/support.h"
@@ -86,12 +87,13 @@ Array correlate(ShapeCheck& check, std::string_view operation, Array x, Array we
   const IndexExpr outputs = weight.extent(0);
 
   Array taps = geometry.windows(geometry.padded(x, geometry.pad_before, geometry.pad_after, 0), counts, size);
+  Array filters = weight;
   // With three spatial axes, the products would be over the limit of rank.
   for (int tap_axes = rank; rank == 3 && tap_axes > (groups > 1 ? 1 : 2); --tap_axes) {
     taps = regroup(taps, rank + 2, rank + 4, {taps.extent(rank + 2) * taps.extent(rank + 3)});
-    weight = regroup(weight, geometry.first, geometry.first + 2, {taps.extent(rank + 2)});
+    filters = regroup(filters, geometry.first, geometry.first + 2, {taps.extent(rank + 2)});
   }
-  const int summed = weight.rank() - 1;
+  const int summed = filters.rank() - 1;
 
   // The channel axis becomes (group,) output, input. The inputs then move to where the weight has them.
   const Shape group = groups > 1 ? Shape{groups} : Shape{};
@@ -104,9 +106,25 @@ Array correlate(ShapeCheck& check, std::string_view operation, Array x, Array we
   taps = moveaxis(taps, geometry.channel + rules::rank(group) + 1, channels_last ? -1 : -summed);
   Shape outer = grouped({floor_div(outputs, groups)});
   if (!channels_last) outer.insert(outer.end(), rank, 1);
-  weight = regroup(weight, 0, 1, outer);
+  filters = regroup(filters, 0, 1, outer);
 
-  const Array sums = reshape(sum_of_products(taps, weight, axis_range(-summed, 0), operation), shape);
+  const Array grouped_sums = sum_of_products(taps, filters, axis_range(-summed, 0), operation);
+  const Array sums = reshape(grouped_sums, shape);
+
+  // Through the windows, the gradient of x would be a sum of sums. As a transposed convolution it is one.
+  WindowOptions back = geometry;
+  for (int k = 0; k < rank; ++k) {
+    back.pad_after[k] = (counts[k] - 1) * back.strides[k] + geometry.span(k, size[k]) - back.pad_before[k] -
+                        x.extent(geometry.first + k);
+  }
+  const auto backward = [=](Array g) {
+    const Array products =
+        expand_dims(reshape(g, grouped_sums.shape()), axis_range(-summed, 0)) * widen(taps);
+    return Arrays{conv_transpose(g, widen(weight), back, groups),
+                  codegen::formula::sum_to(products, filters.shape())};
+  };
+  x.builder().set_gradient(sums, {{x, filters}, backward});
+
   if (bias)
     bias = expand_dims(stretch(bias, {outputs}, operation), channels_last ? Axes{} : axis_range(1, rank + 1));
   return add_bias(operation, sums, bias, product_type(x.type()));

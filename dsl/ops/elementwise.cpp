@@ -106,7 +106,7 @@ Array relu(Array x) {
   expect_type("relu", x, Types::numeric);
   const Array y = maximum(x, as_array(x.builder(), 0, x.type()));
   // From the result, so that the backward pass need not keep x too.
-  x.builder().set_gradient(y, {{x}, [y](Array g) { return Arrays{where(less(0, y), g, 0)}; }});
+  x.builder().set_gradient(y, {{x}, [y](Array g) { return Arrays{where(less(0, y), g, 0)}; }, true});
   return y;
 }
 
@@ -124,7 +124,7 @@ Array softplus(Array x) {
   const Array wide = widen_float("softplus", x);
   const Array y = maximum(wide, 0) + log1p(exp(-abs(wide)));
   // The two kinks at zero cancel, which their second derivatives cannot know.
-  x.builder().set_gradient(y, {{wide}, [wide](Array g) { return Arrays{g * sigmoid(wide)}; }});
+  x.builder().set_gradient(y, {{wide}, [wide](Array g) { return Arrays{g * sigmoid(wide)}; }, true});
   return cast(y, x.type());
 }
 

@@ -30,7 +30,7 @@ Generator::Generator(std::uint64_t seed, const GeneratorOptions& options)
       budget_(
           std::min(options.max_elements, chance(0.06) ? 150'000 : pick<std::int64_t>({70, 400, 400, 4000}))),
       dynamic_(pick({0.0, 0.5, 1.0})),
-      may_fail_(!options.for_gradients && chance(0.08)) {
+      may_fail_(!for_gradients() && chance(0.08)) {
   if (chance(0.5)) favourite_ = static_cast<Type>(between(0, 12));
 }
 
@@ -39,7 +39,7 @@ std::int64_t Generator::between(std::int64_t low, std::int64_t high) {
 }
 
 Type Generator::type(Types types) {
-  if (options_.for_gradients && contains(types, Type::f64)) return Type::f64;
+  if (for_gradients() && contains(types, Type::f64)) return Type::f64;
   for (Type choice = favourite_;; choice = static_cast<Type>(between(0, 12))) {
     if (contains(types, choice) && chance(0.75)) return choice;
   }
@@ -89,7 +89,7 @@ Shape Generator::shape(int rank, std::int64_t most_elements) {
 
 std::function<Bits()> Generator::elements(Type type) {
   const auto real = [this] { return static_cast<double>(between(-(1LL << 52), 1LL << 52)) * 0x1p-51; };
-  if (options_.for_gradients && is_float(type)) return [=] { return from_real(type, real()); };
+  if (for_gradients() && is_float(type)) return [=] { return from_real(type, real()); };
   if (type == Type::boolean)
     return [this, set = pick({0.02, 0.5, 0.5, 0.98})] { return chance(set) ? 1 : 0; };
   const std::int64_t style = between(0, 9);
@@ -139,7 +139,7 @@ Array Generator::input(Type type, Shape shape, const std::function<Bits()>& elem
 
   const bool is_static =
       std::ranges::all_of(shape, [](const IndexExpr& x) { return x.constant().has_value(); });
-  if (may_be_constant && !options_.for_gradients && is_static && chance(0.25)) {
+  if (may_be_constant && !for_gradients() && is_static && chance(0.25)) {
     return builder.constant(type, shape, {data.address(0), data.address(data.size())});
   }
   // An equal extent of its own, as a typed argument has, makes a requirement.
@@ -227,7 +227,14 @@ Case Generator::generate() && {
 }
 
 void Generator::finish() {
-  for (std::size_t k = 0; k < builder.inputs().size() && !options_.for_gradients; ++k) {
+  if (for_gradients()) {
+    Arrays inputs;
+    for (const Parameter& parameter : builder.inputs()) {
+      if (builder.node(parameter.node).type == Type::f64) inputs.emplace_back(builder, parameter.node);
+    }
+    outputs_ = options_.differentiate(outputs_, inputs);
+  }
+  for (std::size_t k = 0; k < builder.inputs().size() && !for_gradients(); ++k) {
     const Array target(builder, builder.inputs()[k].node);
     if (builder.inputs()[k].symbol || !chance(0.15)) continue;
     Array updated;

@@ -21,8 +21,10 @@ struct GeneratorOptions {
   std::vector<std::string> recipes;  ///< Empty means all.
   int max_steps = 10;
   std::int64_t max_elements = 150'000;
-  /// Only f64 inputs of moderate, distinct values, with no inouts, constants or faults.
-  bool for_gradients = false;
+  /// Maps the outputs and the f64 inputs to new outputs. With it, all floats are f64, inputs have moderate
+  /// and distinct values, and there are no inouts, constants, faults or operations that lack a true
+  /// derivative.
+  std::function<codegen::Arrays(const codegen::Arrays& outputs, const codegen::Arrays& inputs)> differentiate;
 };
 
 Case random_case(std::uint64_t seed, const GeneratorOptions& options = {});
@@ -69,6 +71,8 @@ class Generator {
   Array indices(const Shape& shape, const IndexExpr& length, std::optional<std::int64_t> padding);
   /// Never zero, unless the result is an output.
   Array divisor(Array x);
+
+  [[nodiscard]] bool for_gradients() const { return options_.differentiate != nullptr; }
 
   codegen::GraphBuilder builder;
 

@@ -168,4 +168,7 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace sinter::testing
 
-int main(int argc, char** argv) { return sinter::testing::run(argc, argv); }
+int main(int argc, char** argv) {
+  setenv("SINTER_CACHE_DIR", "", 1);
+  return sinter::testing::run(argc, argv);
+}

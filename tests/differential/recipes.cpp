@@ -18,6 +18,7 @@ Array elementwise(Generator& g) {
   const Op op = g.chance(0.45) ? g.pick({Op::add, Op::subtract, Op::multiply, Op::maximum})
                                : static_cast<Op>(g.between(static_cast<int>(Op::stop_gradient),
                                                            std::ssize(codegen::op_table()) - 1));
+  if (g.for_gradients() && (op == Op::nextafter || op == Op::stop_gradient)) return {};
   const Array x = g.recent(info(op).accepts);
   if (info(op).arity == 1) return apply(op, {x});
   const Operand other = g.operand(x.type(), x.shape());
@@ -32,7 +33,7 @@ Array conversion(Generator& g) {
   const Type type = g.type();
   const bool same_size =
       size_of(type) == size_of(x.type()) && type != Type::boolean && x.type() != Type::boolean;
-  return same_size && g.chance(0.5) ? bit_cast(x, type) : cast(x, type);
+  return same_size && !g.for_gradients() && g.chance(0.5) ? bit_cast(x, type) : cast(x, type);
 }
 
 Array selection(Generator& g) {

@@ -1,0 +1,1 @@
+sinter_add_test(gradient_test sinter_sinter)

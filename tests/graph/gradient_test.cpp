@@ -1,0 +1,153 @@
+#include "sinter/codegen/graph/gradient.h"
+
+#include "sinter/codegen/graph/simplify.h"
+#include "sinter/tests/differential/generator.h"
+#include "sinter/tests/graph/fixture.h"
+
+namespace sinter::testing {
+namespace {
+
+using namespace ops;
+using codegen::gradients;
+using Gradient = Bench;
+
+Array total(Array x) { return sum(x, every_axis(x)); }
+
+/// The first output with its f64 inputs moved by `step` along a fixed direction, and the slope that the other
+/// outputs, which are their gradients, give for that direction.
+std::pair<double, double> probe(const Case& test, double step) {
+  const auto direction = [](std::int64_t k, std::int64_t i) {
+    return std::cos(static_cast<double>(7 * k + 3 * i * i));
+  };
+  std::vector<Strided> inputs;
+  std::int64_t k = 0;
+  for (const Strided& x : test.inputs) {
+    inputs.push_back(x.type() == Type::f64 ? Strided::allocate(Type::f64, x.shape()) : x);
+    if (x.type() != Type::f64) continue;
+    ++k;
+    for (std::int64_t i = 0; i < x.size(); ++i) {
+      static_cast<double*>(inputs.back().tensor.data)[i] =
+          static_cast<double*>(x.tensor.data)[i] + step * direction(k, i);
+    }
+  }
+  const std::vector<Strided> results = evaluate_results(test.graph, inputs);
+  double slope = 0;
+  for (k = 1; k < std::ssize(results); ++k) {
+    for (std::int64_t i = 0; i < results[k].size(); ++i)
+      slope += static_cast<double*>(results[k].tensor.data)[i] * direction(k, i);
+  }
+  return {to_reals(results[0])[0], slope};
+}
+
+/// Compares with central differences. Returns false where those mean nothing: near a jump, a kink or a pole.
+bool check_against_differences(const Case& test) {
+  constexpr double kStep = 1e-6;
+  const auto [value, slope] = probe(test, 0);
+  const double above = (probe(test, kStep).first - value) / kStep;
+  const double below = (value - probe(test, -kStep).first) / kStep;
+  const double scale = 1 + std::abs(above);
+  if (!(std::abs(above - below) < 1e-3 * scale) || std::abs(value) > 1e3) return false;
+  // An infinity on the way, as in exp(log(0)), makes a NaN by the chain rule too.
+  if (std::isnan(slope)) return false;
+  EXPECT_NEAR(slope, (above + below) / 2, 2e-5 * scale);
+  return true;
+}
+
+TEST(Gradients, AgreeWithCentralDifferencesOnRandomGraphs) {
+  constexpr int kSeeds = 1500;
+  int compared = 0;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    SCOPED_TRACE(seed);
+    const int order = seed % 4 == 0 ? 2 : 1;
+    const auto differentiate = [&](const Arrays& outputs, const Arrays& inputs) {
+      Arrays current = outputs;
+      Array loss;
+      for (int pass = 0; pass < order; ++pass) {
+        loss = as_array(outputs[0].builder(), 0, Type::f64);
+        for (const Array x : current) {
+          const Array flat = flatten(cast(x, Type::f64));
+          const Array weights = sin(cast(positions(x.builder(), flat.shape(), 0), Type::f64) + 1);
+          loss = loss + total(weights * where(isfinite(flat), flat, 0));
+        }
+        current = gradients(loss, inputs);
+      }
+      current.insert(current.begin(), loss);
+      return current;
+    };
+    Case test = random_case(seed, {.max_steps = 4, .max_elements = 24, .differentiate = differentiate});
+    test.graph = simplify(test.graph);
+    compared += check_against_differences(test) ? 1 : 0;
+  }
+  EXPECT_GT(compared, kSeeds * 0.9);
+}
+
+TEST(Gradients, OfEachElementwiseOperationAgreeWithCentralDifferences) {
+  for (const codegen::OpInfo& row : codegen::op_table()) {
+    if (!is_elementwise(row.op) || row.op <= codegen::Op::stop_gradient || row.derivative == nullptr)
+      continue;
+    SCOPED_TRACE(row.name);
+    GraphBuilder builder;
+    Case test;
+    Arrays inputs;
+    for (int k = 0; k < row.arity; ++k) {
+      inputs.push_back(builder.input("", Type::f64, {}));
+      test.inputs.push_back(Strided::allocate(Type::f64, {}));
+    }
+    const Array y = builder.add({.op = row.op}, inputs);
+    builder.output("", y);
+    for (const Array gradient : gradients(y, inputs)) builder.output("", gradient);
+    test.graph = std::move(builder).finish();
+    int compared = 0;
+    for (const auto& point :
+         {Reals{0.3, 0.8, -2}, Reals{-0.7, 0.27, 1}, Reals{1.9, -0.6, 3}, Reals{2.3, 1.4, 0}}) {
+      for (int k = 0; k < row.arity; ++k) test.inputs[k].set({}, codegen::from_real(Type::f64, point[k]));
+      compared += check_against_differences(test) ? 1 : 0;
+    }
+    EXPECT_GE(compared, 2);
+  }
+}
+
+TEST_F(Gradient, AnUnselectedBranchAddsNoNaN) {
+  const Array x = input({2, 2}, {-1, 0, 4, 16});
+  const auto gradient = [&](Array y) { return values(gradients(total(y), {x})[0]); };
+  EXPECT_THAT(gradient(where(less(0, x), 2 * sqrt(x), x)), ElementsAre(1, 1, 0.5, 0.25));
+  EXPECT_THAT(gradient(where(list({0, 1}, Type::boolean), sum(log(x), {1}), 0)),
+              ElementsAre(0, 0, 0.25, 0.0625));
+  EXPECT_THAT(gradient(where(less(0, flip(x, {0})), flip(log(x), {0}), 0)), ElementsAre(0, 0, 0.25, 0.0625));
+}
+
+TEST_F(Gradient, StaysFiniteAtLargeLogits) {
+  const Array x = input({1, 3}, {1e4, -1e4, -HUGE_VAL}, Type::f32);
+  const auto gradient = [&](Array y) { return values(gradients(total(y), {x})[0]); };
+  EXPECT_THAT(gradient(logsumexp(x, {1})), ElementsAre(1, 0, 0));
+  EXPECT_THAT(gradient(cross_entropy(x, list({1}, Type::i32))), ElementsAre(1, -1, 0));
+  EXPECT_THAT(gradient(softmax(x, {1}) * list({1, 2, 3}, Type::f32)), ElementsAre(0, 0, 0));
+}
+
+TEST_F(Gradient, OfAttentionIgnoresWhatItMasks) {
+  const Array q = input({2, 2});
+  const Array k = input({2, 2}, {1, 2, NAN, NAN});
+  const Array v = input({2, 1}, {3, HUGE_VAL});
+  const Arrays g =
+      gradients(total(attention(q, k, v, {.mask = input({2, 2}, {1, 0, 0, 0}, Type::boolean)})), {k, v});
+  EXPECT_THAT(values(g[0]), near({0, 0, 0, 0}));
+  EXPECT_THAT(values(g[1]), near({1, 0}));
+}
+
+TEST_F(Gradient, HandlesZerosAndTies) {
+  const Array x = input({3, 2}, {0, 5, 0, 0, 2, 2}, Type::bf16);
+  const auto gradient = [&](Array y) { return values(gradients(total(y), {x})[0]); };
+  EXPECT_THAT(gradient(prod(x, {1})), ElementsAre(5, 0, 0, 0, 2, 2));
+  EXPECT_THAT(gradient(max(x, {1})), ElementsAre(0, 1, 0.5, 0.5, 0.5, 0.5));
+  EXPECT_THAT(gradient(relu(x) + stop_gradient(x)), ElementsAre(0, 1, 0, 0, 1, 1));
+  EXPECT_THAT(gradient(cumulative_prod(x, 1)), ElementsAre(6, 0, 1, 0, 3, 2));
+}
+
+TEST_F(Gradient, NamesWhatItCannotDifferentiate) {
+  const Array x = list({1, 2});
+  EXPECT_ERROR(gradients(total(nextafter(x, 0)), {x}), "nextafter has no derivative");
+  EXPECT_ERROR(gradients(x, {x}), "the result must be a scalar");
+}
+
+}  // namespace
+}  // namespace sinter::testing
