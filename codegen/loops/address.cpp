@@ -24,9 +24,10 @@ class LinearForm {
     }
   }
 
-  ByteAddress sum() {
-    Vec total = builder_.integer(0);
+  /// Adds the terms to `total`, those that change in fewer loops first, from one depth up to another.
+  Vec sum(Vec total, int first_depth, int last_depth) const {
     for (const auto& [depth, terms] : terms_) {
+      if (depth < first_depth || depth > last_depth) continue;
       Vec part = builder_.integer(0);
       for (const auto& [ids, coefficient] : terms) {
         Vec factor = builder_.literal(Type::i64, coefficient);
@@ -35,8 +36,17 @@ class LinearForm {
       }
       total = total + part;
     }
-    return {total, static_cast<std::int64_t>(constant_)};
+    return total;
   }
+
+  Vec take_fixed_part() {
+    const Vec part = sum(builder_.integer(0), 0, 0);
+    terms_.erase(0);
+    return part;
+  }
+
+  [[nodiscard]] int depth() const { return terms_.empty() ? 0 : terms_.rbegin()->first; }
+  [[nodiscard]] std::int64_t constant() const { return static_cast<std::int64_t>(constant_); }
 
  private:
   bool add_operands(Vec value, std::uint64_t coefficient, Vec stride) {
@@ -88,8 +98,14 @@ ByteAddress regroup(Address address, int element_bytes) {
   Builder& builder = *address.base.builder;
   LinearForm form(builder);
   form.add(address.base, 1);
+  // The part of the base that no loop changes starts the sum.
+  Vec pointer = form.take_fixed_part();
   form.add(builder.cast(address.offset, Type::i64), element_bytes);
-  return form.sum();
+  const int innermost = std::max(form.depth(), 1);
+  pointer = form.sum(pointer, 1, innermost - 1);
+  // The rows of a tile differ in their fixed terms, so they share all that comes before these.
+  pointer = form.sum(pointer, 0, 0);
+  return {form.sum(pointer, innermost, innermost), form.constant()};
 }
 
 Vec lane_of(Vec value, int lane) {
