@@ -95,12 +95,10 @@ class Trainer {
     return true;
   }
 
-  /// The median of batches of steps, on the first images.
+  /// On the first images. It prints the median time, and a profile of one step if asked.
   void time_step() {
     select(arange<i64>(std::min<i64>(options_.batch, std::ssize(data_.labels))));
-    const Clock::time_point start = Clock::now();
-    const float first_loss = step(options_.batch);
-    const double first_call = seconds_since(start);
+    step(options_.batch);
     std::vector<double> samples;
     for (const Clock::time_point begin = Clock::now(); samples.size() < 5 || seconds_since(begin) < 0.5;) {
       const Clock::time_point before = Clock::now();
@@ -108,8 +106,12 @@ class Trainer {
       samples.push_back(seconds_since(before) / 5);
     }
     std::ranges::sort(samples);
-    fmt::print("{{\"ns\": {:.0f}, \"first_call_ms\": {:.1f}, \"first_loss\": {}}}\n",
-               samples[samples.size() / 2] * 1e9, first_call * 1e3, first_loss);
+    say(fmt::format("{{\"ns\": {:.0f}}}\n", samples[samples.size() / 2] * 1e9));
+    if (!options_.profile) return;
+    Profile profile;
+    const Context::Scope scope(Context::current(), {.profile = &profile});
+    step(options_.batch);
+    say(to_string(profile));
   }
 
  private:

@@ -21,6 +21,7 @@ Options parse_options(int argc, char** argv) {
   app.add_option("--threads", options.threads, "For each rank; 0 shares out the cores")
       ->check(CLI::NonNegativeNumber);
   app.add_flag("--time-step", options.time_step, "Only time one training step, and print JSON");
+  app.add_flag("--profile", options.profile, "Also time each kernel")->needs("--time-step");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -13,6 +13,7 @@ struct Options {
   double rate = 1e-3;
   int threads = 0;
   bool time_step = false;
+  bool profile = false;
 };
 
 /// Exits after printing help or a mistake.
