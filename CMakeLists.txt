@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
+# The speed is in the generated code. -O3 would only make the build longer.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of the C++ compiler for Release builds")
+endif()
 project(Sinter VERSION 0.1.0 DESCRIPTION "A C++ tensor language and compiler for CPUs" LANGUAGES C CXX)
 
 option(SINTER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -19,6 +23,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     $<$<BOOL:${SINTER_WARNINGS_AS_ERRORS}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # With optimisation, g++ 12 gives these for correct uses of std::string, std::optional and std::vector.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow)
+endif()
 
 # Headers are spelled sinter/FOLDER/NAME.h, in the build tree as in an installed one.
 set(SINTER_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
