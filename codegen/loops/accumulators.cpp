@@ -74,8 +74,11 @@ Accumulators::Partial Accumulators::advance(int k, TileValues& values, const Poi
   if (finds_position(accumulator.op)) {
     const Vec value = values.get(accumulator.value, point);
     const Vec wins = both(counts, beats(accumulator.op, value, old));
-    return {select(wins, value, old), select(wins, values.get_as(winner_type_, accumulator.extra, point),
-                                             builder_.get(registers.winner))};
+    // The best value does not wait for the comparison, which would make a long chain from step to step.
+    const Vec best = combine(accumulator.op == Op::argmax ? Op::max : Op::min, old, value);
+    return {
+        counts ? select(counts, best, old) : best,
+        select(wins, values.get_as(winner_type_, accumulator.extra, point), builder_.get(registers.winner))};
   }
   const int dot_axis = member_.nest.dot_axis;
   const bool by_dot = dot_axis >= 0 && dot_axis != kFoldVariable &&
@@ -173,7 +176,7 @@ Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& p
   return vectors[0];
 }
 
-void Accumulators::finish() {
+void Accumulators::finish(Vec streams) {
   RegisterTile results = tile_;
   if (is_horizontal_) {
     const int axis = member_.nest.result_axis;
@@ -186,7 +189,7 @@ void Accumulators::finish() {
     const Partial partial = is_horizontal_ ? across_lanes(state.accumulator, point, results.lanes)
                                            : result(state.accumulator, point);
     return state.kind == Expr::Kind::state ? partial.value : builder_.cast(partial.winner, Type::i64);
-  }).store(/*each_step=*/false);
+  }).store(/*each_step=*/false, streams);
 }
 
 }  // namespace sinter::codegen

@@ -18,7 +18,7 @@ class Accumulators {
   /// Adds the sums to their totals and starts them again, which keeps rounding errors from piling up.
   void end_block();
   /// Combines what is left across registers and lanes, and does the stores that follow the serial loops.
-  void finish();
+  void finish(Vec streams);
 
  private:
   using Key = std::pair<int, Point>;

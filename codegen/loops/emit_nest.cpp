@@ -21,7 +21,7 @@ constexpr std::int64_t kNarrowBlocks = 64;
 constexpr double kUnpolledCycles = 200'000;
 constexpr std::int64_t kPolledBlock = 2048;
 /// Peeling a vector to align the stores pays for rows of this many bytes.
-constexpr double kAlignedRowBytes = 2048;
+constexpr double kAlignedRowBytes = 1024;
 
 using Body = std::function<void(const RegisterTile&)>;
 
@@ -84,16 +84,18 @@ class NestEmitter {
 
   /// Results too large to be in the cache when they are next read go straight to memory.
   void plan_streaming() {
-    if (stage_.reduces() || nest_.vector_axis < 0) return;
+    if (nest_.vector_axis < 0 || nest_.vector_axis >= stage_.rank || stage_.is_sequential()) return;
     IndexExpr bytes = 0;
     for (const Store& store : stage_.stores) {
       const Buffer& buffer = scope_.pipeline.buffers[store.access.buffer];
-      if (buffer.kind == Buffer::Kind::tile || stage_.reads(store.access.buffer)) continue;
-      if (dependence_.of(stage_.extents) == 0) bytes += product(stage_.extents) * size_of(buffer.type);
+      if (store.each_step || buffer.kind == Buffer::Kind::tile || stage_.reads(store.access.buffer)) continue;
+      if (dependence_.of(stage_.extents) == 0)
+        bytes += product(std::span(stage_.extents).first(stage_.rank)) * size_of(buffer.type);
       if (streamed_ == nullptr) streamed_ = &store;
     }
-    const Vec is_large = scope_.holds(bytes - builder_.target().l3_bytes / 2);
-    if (builder_.known(is_large) != 0) streams_ = is_large;
+    const Vec is_large = scope_.holds(bytes - builder_.target().l3_bytes * 5 / 8);
+    // A reduction has too many stores to emit them twice on the chance.
+    if (builder_.known(is_large).value_or(stage_.reduces() ? 0 : 1) != 0) streams_ = is_large;
   }
 
   /// The range of an axis whose extent may depend on the loops around it.
@@ -129,7 +131,7 @@ class NestEmitter {
     for (AxisRange& part : parts_of(range, axis)) {
       RegisterTile in_part = tile;
       in_part.known_guards.merge(part.known_guards);
-      if (axis + 1 == stage_.rank && axis == nest_.vector_axis && streams_)
+      if (axis + 1 == stage_.rank && axis == nest_.vector_axis && streams_ && !stage_.reduces())
         align_stores(axis, part, in_part, inner);
       const IndexExpr extent = scope_.name(part.extent);
       const IndexExpr done = whole_steps(axis, part.start, extent, in_part, inner);
@@ -248,7 +250,7 @@ class NestEmitter {
     accumulators_ = &accumulators;
     serial_loops(stage_.rank, tile);
     accumulators_ = nullptr;
-    accumulators.finish();
+    accumulators.finish(streams_);
   }
 
   void serial_loops(int axis, const RegisterTile& tile) {

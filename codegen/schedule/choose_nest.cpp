@@ -102,7 +102,14 @@ class NestChooser {
     const auto any_access = [&](const auto& test) { return std::ranges::any_of(profile_.traffic, test); };
 
     std::set<int> choices;
-    if (is_static && extent <= (axis < stage_.rank ? 4 : 8)) choices.insert(extent);
+    bool is_innermost = true;
+    for (int inner = axis + 1; inner < stage_.rank; ++inner)
+      is_innermost = is_innermost && nest.step(inner) >= profile_.extents[inner];
+    const bool is_shared = any_access([&](const auto& access) {
+      return access.in_step == stage_.reduces() && access.axes != 0 && (access.axes & bit(axis)) == 0;
+    });
+    if (is_static && extent <= (axis < stage_.rank ? 4 : 8) && (is_innermost || is_shared))
+      choices.insert(extent);
     // Neighbours in memory, where the vector axis has none, load as a block and transpose.
     if (any_access([&](const auto& access) {
           const double stride = access.strides[nest.vector_axis];
@@ -111,12 +118,7 @@ class NestChooser {
       choices.insert(is_static && extent <= 16 ? extent : std::min(nest.lanes, 16));
     }
     // Rows hide the latency of an accumulator. Only sharing an operand is worth breaking the order of memory.
-    const bool shares = nest.is_contraction && any_access([&](const auto& access) {
-                          return access.in_step && access.axes != 0 && (access.axes & bit(axis)) == 0;
-                        });
-    bool is_innermost = true;
-    for (int inner = axis + 1; inner < stage_.rank; ++inner)
-      is_innermost = is_innermost && nest.step(inner) >= profile_.extents[inner];
+    const bool shares = nest.is_contraction && is_shared;
     if (axis < stage_.rank && !stage_.accumulators.empty() && !stage_.is_sequential() &&
         (shares || is_innermost)) {
       for (const int copies : {2, 3, 4, 5, 6, 7, 8, 12, 14, 16}) {
@@ -141,11 +143,13 @@ class NestChooser {
     double tasks = 1;
     for (const auto& [axis, quantum] : quanta_) {
       const auto common = static_cast<double>(std::lcm<std::int64_t>(quantum, nest.step(axis)));
-      tasks *= std::ceil(profile_.extents[axis] / common);
+      const bool cuts_rows =
+          axis == nest.vector_axis && stage_.axes() > 1 && !nest.is_contraction && !stage_.is_sequential();
+      tasks *= std::ceil(profile_.extents[axis] / std::max(common, cuts_rows ? kPrivateRowElements / 2 : 1));
       if (quantum > 1 && common < profile_.extents[axis])
         cost *= 1 + kGrowthPenalty * (common / static_cast<double>(quantum) - 1);
     }
-    if (cost > kThreadedCycles && tasks < 8) cost *= 2 * std::ceil(tasks / 2) / tasks;
+    if (cost > kThreadedCycles && tasks < 8 && !quanta_.empty()) cost *= 2 * std::ceil(tasks / 2) / tasks;
     if (cost < best_cost_) std::tie(best_cost_, best_) = std::pair(cost, nest);
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "sinter/codegen/stage/analysis.h"
@@ -208,17 +209,18 @@ class Grouper {
     return bytes;
   }
 
-  /// Whether tiles would be columns of a matrix that is too large for the cache.
-  [[nodiscard]] bool cuts_rows(const Member& member) const {
-    const Stage& stage = member.stage;
-    if (member.links.size() != 1 || stage.axes() < 2) return false;
-    return std::ranges::any_of(stage.loads(), [&](const Access& load) {
-      const Buffer& buffer = pipeline_.buffers[load.buffer];
-      return pipeline_.estimate_stride(load, member.links[0]->axis) == 1 &&
-             pipeline_.estimate_product(buffer.shape) * size_of(buffer.type) >
-                 static_cast<double>(target_.l2_bytes) &&
-             Dependence(stage).of(load.indices) != bit(member.links[0]->axis);
-    });
+  /// Whether a tile axis cuts the rows of a matrix that the member reads, if that is larger than `bytes`.
+  [[nodiscard]] bool runs_along_rows(const Member& member, std::size_t tile_axis, double bytes = 0) const {
+    const int axis = member.links[tile_axis]->axis;
+    return !is_contraction(member.stage, pipeline_) &&
+           std::ranges::any_of(member.stage.loads(), [&](const Access& load) {
+             const Buffer& buffer = pipeline_.buffers[load.buffer];
+             return pipeline_.estimate_stride(load, axis) == 1 &&
+                    Dependence(member.stage).of(load.indices) != bit(axis) &&
+                    pipeline_.estimate_product(buffer.shape) * size_of(buffer.type) > bytes &&
+                    (bytes == 0 ||
+                     points(member.stage, ~bit(axis)) * kPrivateRowElements * size_of(buffer.type) > bytes);
+           });
   }
 
   [[nodiscard]] std::string_view objection(const Group& group, bool loses_axes) const {
@@ -232,19 +234,18 @@ class Grouper {
       const bool contraction = is_contraction(member.stage, pipeline_);
       reread += contraction ? reread_bytes(member) : 0;
       contracts = contracts || contraction;
-      columns = columns || (!contraction && cuts_rows(member));
+      columns = columns || (group.axes.size() == 1 &&
+                            runs_along_rows(member, 0, static_cast<double>(target_.l2_bytes) / 4));
       loses_own_axes = loses_own_axes || std::ssize(member.links) < member.stage.rank;
     }
     if (cycles < kSerialCycles || !(loses_axes || loses_own_axes)) return {};
 
     double tasks = 1;
-    for (const TileAxis& axis : group.axes) {
-      const bool is_row = std::ranges::any_of(group.members.back().stage.stores, [&](const Store& store) {
-        return pipeline_.estimate_stride(store.access,
-                                         group.members.back().links[&axis - group.axes.data()]->axis) == 1;
-      });
-      tasks *= pipeline_.estimate(axis.extent) /
-               (is_row && group.members.back().stage.rank > 1 ? kPrivateRowElements / 4 : 1);
+    for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
+      const bool is_column = std::ranges::any_of(
+          group.members, [&](const Member& member) { return runs_along_rows(member, axis); });
+      tasks *=
+          std::ceil(pipeline_.estimate(group.axes[axis].extent) / (is_column ? kPrivateRowElements / 2 : 1));
     }
     if (contracts) tasks /= kContractionRows / 2;
     if (group.axes.empty()) return "every tile would need all of it";

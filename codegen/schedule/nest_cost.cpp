@@ -126,11 +126,15 @@ class Model {
            static_cast<double>(profile_.target.l1_bytes);
   }
 
-  /// What each vector of a contraction's operand costs on top of its load.
+  /// What each vector of an access costs on top of its instructions.
   [[nodiscard]] double wait(const Traffic& access) const {
-    if (!nest_.is_contraction || !access.in_step || nest_.vector_axis < 0 ||
-        access.strides[nest_.vector_axis] == 0 || !is_far(access))
-      return 0;
+    if (!access.in_step || nest_.vector_axis < 0 || access.strides[nest_.vector_axis] == 0) return 0;
+    // The hardware fetches ahead best when it reads one long row after another.
+    if (!nest_.is_contraction) {
+      const bool is_long = profile_.points(access.axes & stage_.serial_axes()) * access.bytes > 512;
+      return is_horizontal() && is_long && copies(access.axes & result_axes()) > 1 ? 2 : 0;
+    }
+    if (!is_far(access)) return 0;
     const double panel = profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) *
                          access.bytes * (is_horizontal() ? 1 : nest_.step(nest_.vector_axis));
     return (panel > 0.6 * static_cast<double>(profile_.target.l2_bytes) ? kL3Load : kL2Load) - 1;
@@ -175,7 +179,7 @@ class Model {
     }
     for (const Traffic& access : profile_.traffic) {
       if (access.in_step != in_step) continue;
-      total.waits += count(access.axes) * wait(access);
+      (nest_.is_contraction ? total.waits : total.arithmetic) += count(access.axes) * wait(access);
       const bool is_scattered = nest_.result_axis >= 0 && access.strides[nest_.result_axis] > 1;
       total.memory += count(access.axes & ~access.repeats) * (!gathers       ? access_cost(access)
                                                               : is_scattered ? 3 * copies(result_axes())

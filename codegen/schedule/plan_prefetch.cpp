@@ -17,12 +17,9 @@ class PrefetchPlanner {
 
   void run() {
     for (Member& member : group_.members) {
-      if (!member.nest.is_contraction || member.nest.vector_axis < 0 ||
-          member.nest.vector_axis >= member.stage.rank)
-        continue;
-      for (const Access& load : member.stage.loads()) {
-        if (!uses_position(load.indices)) fetch_operand(member, load);
-      }
+      const Nest& nest = member.nest;
+      if (nest.is_contraction && nest.vector_axis >= 0 && nest.vector_axis < member.stage.rank)
+        fetch_operands(member);
     }
     if (group_.members.size() > 1 && !group_.axes.empty()) fetch_next_tile();
   }
@@ -37,91 +34,119 @@ class PrefetchPlanner {
                share * static_cast<double>(target_.l2_bytes);
   }
 
-  [[nodiscard]] IndexExpr moved(const Access& access, const Stage& stage, int axis,
-                                const IndexExpr& distance) const {
-    Indices axes = stage.variables();
-    axes[axis] += distance;
-    Access ahead = access;
-    for (IndexExpr& index : ahead.indices) index = replace_axes(index, axes);
-    return pipeline_.offset(ahead);
+  /// The offset of an access, further along each axis by a distance.
+  [[nodiscard]] IndexExpr moved(Access access, const Stage& stage, Indices distances) const {
+    for (int axis = 0; axis < stage.axes(); ++axis) distances[axis] += stage.variable(axis);
+    for (IndexExpr& index : access.indices) index = replace_axes(index, distances);
+    return pipeline_.offset(access);
   }
 
-  void fetch_operand(Member& member, const Access& load) const {
+  [[nodiscard]] IndexExpr moved(const Access& access, const Stage& stage, int axis,
+                                const IndexExpr& distance) const {
+    Indices distances(stage.extents.size());
+    distances[axis] = distance;
+    return moved(access, stage, distances);
+  }
+
+  /// The next register tile's rows are one stretch of memory, which the steps move through.
+  void fetch_next_rows(Member& member, const Access& load, int row) const {
+    const Stage& stage = member.stage;
+    const int step = stage.axes() - 1;
+    const int rows = member.nest.unroll[row];
+    const IndexExpr offset = pipeline_.offset(load);
+    if (!is_far(load.buffer, 1) || slope(offset, step) != 1 || slope(offset, row) != stage.extents[step])
+      return;
+    member.prefetches.push_back(
+        {load.buffer, moved(load, stage, row, rows) + stage.variable(step) * (rows - 1)});
+  }
+
+  /// The rows of register tiles take turns to fetch the vectors of a constant's next block.
+  void fetch_next_block(Member& member, const Access& load, int row) const {
     const Stage& stage = member.stage;
     const Nest& nest = member.nest;
-    const VariableSet axes = Dependence(stage).of(load.indices);
-    if ((axes & stage.serial_axes()) == 0) return;
-    int row = stage.rank - 1;
-    while (row >= 0 && (row == nest.vector_axis || nest.unroll[row] == 1)) --row;
-
-    if ((axes & bit(nest.vector_axis)) == 0) {
-      // The next register tile's rows are one stretch of memory, which each step moves through.
-      const int last = stage.axes() - 1;
-      const IndexExpr offset = pipeline_.offset(load);
-      if (row < 0 || !is_far(load.buffer, 1) || slope(offset, last) != 1 ||
-          slope(offset, row) != stage.extents[last])
-        return;
-      member.prefetches.push_back({load.buffer, moved(load, stage, row, nest.unroll[row]) +
-                                                    stage.variable(last) * (nest.unroll[row] - 1)});
-      return;
-    }
-
-    // The rows take turns to fetch the vectors of the next block of a constant, unless they are so many
-    // that the wait does not matter and two blocks would not fit.
     const auto link =
         std::ranges::find_if(member.links, [&](const auto& l) { return l && l->axis == nest.vector_axis; });
-    if (link == member.links.end() || pipeline_.buffers[load.buffer].kind != Buffer::Kind::constant ||
-        !is_far(load.buffer, 0.125))
+    const Buffer& buffer = pipeline_.buffers[load.buffer];
+    if (link == member.links.end() || buffer.kind != Buffer::Kind::constant || !is_far(load.buffer, 0.125))
       return;
     const TileAxis& block = group_.axes[link - member.links.begin()];
-    if (row < 0 || (axes & bit(row)) != 0 || pipeline_.estimate(block.size) > 4 * nest.step(nest.vector_axis))
-      return;
-    if (pipeline_.estimate_product(stage.extents) /
-                pipeline_.estimate_product(pipeline_.buffers[load.buffer].shape) >
-            384 &&
-        stage.extents[row].constant())
-      return;
+    const double block_bytes = pipeline_.estimate(buffer.bytes()) / pipeline_.estimate(block.count());
+    if (block.count() == 1 || block_bytes > 0.4 * static_cast<double>(target_.l2_bytes)) return;
+
     const int vectors = nest.unroll[nest.vector_axis];
-    const double turns = std::ceil(pipeline_.estimate(stage.extents[row]) / nest.unroll[row]);
-    const auto each = static_cast<int>(std::ceil(vectors / turns));
+    const auto each = static_cast<int>(
+        std::ceil(vectors / std::ceil(pipeline_.estimate(stage.extents[row]) / nest.unroll[row])));
     for (int k = 0; k < each; ++k) {
       const IndexExpr vector =
           floor_mod(floor_div(stage.variable(row), nest.unroll[row]) * each + k, vectors);
       member.prefetches.push_back({load.buffer,
                                    moved(load, stage, nest.vector_axis, block.size + vector * nest.lanes),
-                                   axes & bit(kFoldVariable)});
+                                   Dependence(stage).of(load.indices) & bit(kFoldVariable)});
     }
   }
 
-  /// Later stages over the same elements fetch the inputs of the next tile, each its share of them.
-  void fetch_next_tile() {
-    auto axis = static_cast<int>(group_.axes.size()) - 1;
-    while (axis > 0 && group_.axes[axis].count() == 1) --axis;
-    if (group_.axes[axis].count() == 1) return;
-    std::set<BufferId> fetched;
-    for (auto reader = group_.members.begin(); reader != group_.members.end(); ++reader) {
-      Member* busiest = nullptr;
-      for (Member& later : std::span(reader + 1, group_.members.end())) {
-        if (later.stage.extents != reader->stage.extents || later.links != reader->links ||
-            later.nest.is_contraction || later.nest.vector_axis + 1 != later.stage.axes()) {
-          continue;
-        }
-        const auto spare = [](const Member& m) {
-          return cycles_per_point(m.stage) / static_cast<double>(m.prefetches.size() + 1);
-        };
-        if (busiest == nullptr || spare(later) > spare(*busiest)) busiest = &later;
+  void fetch_operands(Member& member) const {
+    const Stage& stage = member.stage;
+    const Nest& nest = member.nest;
+    int row = stage.rank - 1;
+    while (row >= 0 && (row == nest.vector_axis || nest.unroll[row] == 1)) --row;
+    for (const Access& load : row < 0 ? std::vector<Access>() : stage.loads()) {
+      const VariableSet axes = Dependence(stage).of(load.indices);
+      if ((axes & stage.serial_axes()) == 0 || uses_position(load.indices)) continue;
+      if ((axes & bit(nest.vector_axis)) == 0) {
+        fetch_next_rows(member, load, row);
+      } else if ((axes & bit(row)) == 0) {
+        fetch_next_block(member, load, row);
       }
-      for (const Access& load :
-           busiest == nullptr || !reader->links[axis] ? std::vector<Access>() : reader->stage.loads()) {
-        if (!is_far(load.buffer, 2) || uses_position(load.indices) ||
-            pipeline_.estimate_stride(load, reader->stage.axes() - 1) != 1 ||
+    }
+  }
+
+  /// The later member over the same elements, halos aside, that has most time for another prefetch.
+  [[nodiscard]] Member* find_host(const Member& reader) const {
+    Member* host = nullptr;
+    const auto spare = [](const Member& m) {
+      return cycles_per_point(m.stage) / static_cast<double>(m.prefetches.size() + 1);
+    };
+    for (Member& later : std::span(group_.members).subspan(&reader - group_.members.data() + 1)) {
+      const auto is_alike = [](const IndexExpr& a, const IndexExpr& b) {
+        return std::abs((a - b).constant().value_or(9)) <= 8;
+      };
+      if (!std::ranges::equal(later.stage.extents, reader.stage.extents, is_alike) ||
+          later.tiled_axes() != reader.tiled_axes() || later.nest.is_contraction ||
+          later.nest.vector_axis + 1 != later.stage.axes()) {
+        continue;
+      }
+      if (host == nullptr || spare(later) > spare(*host)) host = &later;
+    }
+    return host;
+  }
+
+  /// Later members fetch the inputs of the next tile, each its share of them.
+  void fetch_next_tile() {
+    auto fastest = static_cast<int>(group_.axes.size()) - 1;
+    while (fastest > 0 && group_.axes[fastest].count() == 1) --fastest;
+    if (group_.axes[fastest].count() == 1) return;
+    std::set<BufferId> fetched;
+    for (const Member& reader : group_.members) {
+      // Of a stencil's loads, the furthest is the one that reaches new lines.
+      std::vector<Access> loads = reader.stage.loads();
+      std::ranges::sort(loads, std::greater(),
+                        [&](const Access& load) { return pipeline_.estimate(pipeline_.offset(load)); });
+      for (const Access& load : loads) {
+        Member* host = find_host(reader);
+        if (host == nullptr || !reader.links[fastest] || !is_far(load.buffer, 2) ||
+            uses_position(load.indices) || pipeline_.estimate_stride(load, reader.stage.axes() - 1) != 1 ||
             !fetched.insert(load.buffer).second) {
           continue;
         }
-        const Link& link = *reader->links[axis];
-        busiest->prefetches.push_back(
-            {load.buffer, moved(load, reader->stage, link.axis, group_.axes[axis].size * link.scale),
-             bit(reader->stage.axes()) - 1});
+        Indices distances(reader.stage.extents.size());
+        for (std::size_t axis = 0; axis < group_.axes.size(); ++axis) {
+          if (const auto& link = reader.links[axis])
+            distances[link->axis] = link->high - host->links[axis]->high;
+        }
+        distances[reader.links[fastest]->axis] += group_.axes[fastest].size * reader.links[fastest]->scale;
+        host->prefetches.push_back(
+            {load.buffer, moved(load, reader.stage, distances), bit(reader.stage.axes()) - 1});
       }
     }
   }

@@ -13,7 +13,7 @@ namespace {
 using Kind = Expr::Kind;
 
 /// Below this, a second thread and a second kernel cost more than they save.
-constexpr double kWorthSplittingCycles = 12'000;
+constexpr double kWorthSplittingCycles = 6'000;
 constexpr double kChunkCycles = 3'000;
 constexpr double kEnoughTasks = 8;
 /// Elements of a row that one task should keep to itself.
@@ -45,7 +45,7 @@ std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline
   const double steps = pipeline.estimate_product(extents.subspan(stage.rank));
   const auto l2_floats = static_cast<double>(target.l2_bytes) / 4;
 
-  double chunk_steps = std::max(steps * kChunkCycles / cycles, steps / 4096);
+  double chunk_steps = std::clamp(steps * kChunkCycles / cycles, steps / 4096, steps / 4);
   if (is_contraction(stage, pipeline)) {
     // A constant is packed whole, the same way for any number of rows.
     const bool has_constant = std::ranges::any_of(stage.loads(), [&](const Access& load) {

@@ -66,7 +66,7 @@ class TileSizer {
       const Link& link = *member.links[axis];
       const double share = estimate_cycles(member.stage, pipeline_) / std::max(cycles_, 1.0);
       const std::int64_t halo = link.halo() <= 0                       ? 0
-                                : link.axis == member.nest.vector_axis ? 2 * member.nest.lanes
+                                : link.axis == member.nest.vector_axis ? 4 * member.nest.lanes
                                                                        : link.halo();
       size += 10 * share * static_cast<double>(halo) / static_cast<double>(link.scale);
     }
@@ -76,8 +76,10 @@ class TileSizer {
                            pipeline_.estimate_stride(main_->stage.stores[0].access, link.axis) == 1 &&
                            size == 1 && (main_->stage.rank == 1 || link.axis + 1 == main_->stage.rank);
     const bool is_far = cycles_ > 100 * kTaskCycles;
-    return static_cast<std::int64_t>(cuts_rows && !is_transposing() ? kPrivateRowElements / (is_far ? 16 : 2)
-                                                                    : size);
+    return static_cast<std::int64_t>(cuts_rows && !is_transposing()
+                                         ? kPrivateRowElements /
+                                               (is_far || main_->stage.is_sequential() ? 32 : 2)
+                                         : size);
   }
 
   void set_size(int axis, const IndexExpr& quanta) {

@@ -97,15 +97,14 @@ VariableSet StageProfile::find_repeats(ExprId id) const {
     return std::ranges::all_of(expr.operands, repeats) ? bit(row) : 0;
   }
   if (expr.kind != Kind::load) return 0;
-  const IndexExpr offset = pipeline_.offset(expr.access);
-  const IndexExpr stride = slope(offset, row).value_or(0);
-  const auto is_neighbour = [&](const Expr& other) {
-    if (other.access.buffer != expr.access.buffer) return false;
-    const IndexExpr distance = offset - pipeline_.offset(other.access);
-    return distance == stride || distance == -stride || distance == stride * 2 || distance == stride * -2;
+  const auto is_next_to = [&](const IndexExpr& a, const IndexExpr& b) {
+    return a == b || (uses_variable(a, row) && std::abs((a - b).constant().value_or(3)) <= 2);
   };
-  return stride != 0 && std::any_of(stage.exprs.begin(), stage.exprs.begin() + id, is_neighbour) ? bit(row)
-                                                                                                 : 0;
+  const auto is_neighbour = [&](const Expr& other) {
+    return other.access.buffer == expr.access.buffer &&
+           std::ranges::equal(expr.access.indices, other.access.indices, is_next_to);
+  };
+  return std::any_of(stage.exprs.begin(), stage.exprs.begin() + id, is_neighbour) ? bit(row) : 0;
 }
 
 void StageProfile::survey(ExprId id) {

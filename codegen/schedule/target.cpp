@@ -52,7 +52,7 @@ Target describe_host() {
   };
   measure(target.l1_bytes, _SC_LEVEL1_DCACHE_SIZE);
   measure(target.l2_bytes, _SC_LEVEL2_CACHE_SIZE);
-  measure(target.l3_bytes, _SC_LEVEL3_CACHE_SIZE);
+  // For the third level, sysconf adds up chiplets that no one core can use.
   return target;
 }
 
