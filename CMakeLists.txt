@@ -27,6 +27,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # With optimisation, g++ 12 gives these for correct uses of std::string, std::optional and std::vector.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow)
 endif()
+# Clang reports the deprecated call inside libstdc++ 12's own stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # Headers are spelled sinter/FOLDER/NAME.h, in the build tree as in an installed one.
 set(SINTER_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)

@@ -93,12 +93,21 @@ class Loader {
     for (const sinter_step& step : std::span(plan_.steps, plan_.step_count)) {
       for_sources(step, -1, [&](int source) { ++readers_[source]; });
     }
+    // A source and its result are in memory together, so the largest go first, while least else is. A source
+    // is as urgent as what is made from it, and comes before that in the plan.
+    std::vector<std::int64_t> urgency(plan_.constant_count);
+    for (int i = 0; i < plan_.constant_count; ++i) urgency[i] = readers_[i] > 0 ? plan_.constants[i].size : 0;
+    std::vector<std::pair<std::int64_t, int>> missing;
     for (int i = plan_.constant_count; i-- > 0;) {
-      if (readers_[i] > 0) find(i);
+      if (readers_[i] == 0 || find(i)) continue;
+      missing.emplace_back(-urgency[i], i);
+      for_sources(*plan_.constants[i].setup, i, [&](int source) {
+        ++readers_[source];
+        urgency[source] = std::max(urgency[source], urgency[i]);
+      });
     }
-    for (int i = 0; i < plan_.constant_count; ++i) {
-      if (readers_[i] > 0 && plan_.constants[i].setup != nullptr && !bytes_[i]) make(i);
-    }
+    std::ranges::sort(missing);
+    for (const auto& entry : missing) make(entry.second);
     return std::move(bytes_);
   }
 
@@ -135,14 +144,12 @@ class Loader {
     });
   }
 
-  /// Gets bytes that exist already, or else asks for the sources to make them from.
-  void find(int i) {
+  /// Takes the bytes, if they exist already.
+  bool find(int i) {
     const sinter_constant& constant = plan_.constants[i];
-    if (constant.setup == nullptr) {
-      bytes_[i] = Bytes(sources_[i].owner, constant.data);
-    } else if (!(bytes_[i] = SharedConstants::share(lineages_[i], nullptr))) {
-      for_sources(*constant.setup, i, [&](int source) { ++readers_[source]; });
-    }
+    bytes_[i] = constant.setup == nullptr ? Bytes(sources_[i].owner, constant.data)
+                                          : SharedConstants::share(lineages_[i], nullptr);
+    return constant.setup == nullptr || bytes_[i] != nullptr;
   }
 
   void make(int i) {
