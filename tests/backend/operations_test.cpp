@@ -225,5 +225,44 @@ TEST(Math, GivesTheValuesThatPeopleRelyOn) {
   }
 }
 
+TEST(Math, WholePowersAndTheirLogarithmsAreExact) {
+  for (const Target& target : runnable_targets()) {
+    for (const Type type : {Type::f32, Type::f64}) {
+      std::vector<Column> x(3);  // Base, exponent and power.
+      for (int base = 2; base <= 40; ++base) {
+        double power = base;
+        for (int n = 1; power < (type == Type::f32 ? 0x1p24 : 0x1p53); ++n, power *= base) {
+          x[0].push_back(from_real(type, base));
+          x[1].push_back(from_real(type, n));
+          x[2].push_back(from_real(type, power));
+        }
+      }
+      const std::vector<Column> got = Elementwise(target, type, 3, 1, [](Builder&, std::span<const Vec> v) {
+        return std::vector{compute(Op::pow, {v[0], v[1]}), compute(Op::log10, {v[2]})};
+      })(x);
+      expect_column(type, got[0], "pow on " + target.name, x, [&](std::size_t i) { return x[2][i]; });
+      expect_column(type, got[1], "log10 on " + target.name, x, [&](std::size_t i) {
+        return x[0][i] == from_real(type, 10) ? std::optional(x[1][i]) : std::nullopt;
+      });
+    }
+  }
+}
+
+TEST(Math, ErfKeepsTheNegativeTailOfGeluWithinItsBound) {
+  // Nearer to zero, x / 2 does not magnify the error.
+  std::vector<Column> x(1);
+  for (int i = 0; i < 6 * 4096; ++i) x[0].push_back(from_real(Type::f32, -2 - i / 4096.0));
+  for (const Target& target : runnable_targets()) {
+    const Column got = Elementwise(target, Type::f32, 1, 16, [](Builder&, std::span<const Vec> v) {
+      return std::vector{v[0] * 0.5 * (1 + compute(Op::erf, {v[0] * std::sqrt(0.5)}))};
+    })(x)[0];
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const double value = to_real(Type::f32, x[0][i]);
+      ASSERT_NEAR(to_real(Type::f32, got[i]), value * std::erfc(-value * std::sqrt(0.5)) / 2, 2e-7)
+          << value << " on " << target.name;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sinter::codegen::test

@@ -23,12 +23,9 @@ double table_steps(Vec x) {
 }
 
 Power reduce(Vec x, double steps) {
-  // The first part of ln 2 is short enough for its product with n to be exact.
-  const double ln2_high = is_f32(x) ? 0x1.63p-1 : 0x1.62e42feep-1;
-  const double ln2_low = is_f32(x) ? -0x1.bd0106p-13 : 0x1.a39ef35793c76p-33;
   const Vec rounded = mad(x, log2e, rounding_constant(x, steps));
   const Vec n = rounded - rounding_constant(x, steps);
-  return {rounded, n, mad(n, -ln2_low, mad(n, -ln2_high, x))};
+  return {rounded, n, mad(n, -ln2_low(x), mad(n, -ln2_high(x), x))};
 }
 
 Vec small_expm1(Vec r) {
@@ -98,13 +95,19 @@ Vec odd_in_pieces(Vec x, const Coefficients& pieces, double width) {
 
 }  // namespace
 
-Vec exp(Vec x) { return exp_of_pair(x, {}); }
+Vec exp(Vec x) {
+  return skip_underflow(x, ln2,
+                        [](Vec argument) { return evaluate(reduce(argument, table_steps(argument)), 0); });
+}
 
 Vec exp_of_pair(Vec x, Vec tail) {
   return skip_underflow(x, ln2, [&](Vec argument) {
-    Power power = reduce(argument, table_steps(x));
-    if (tail) power.r = power.r + tail;
-    return evaluate(power, 0);
+    argument = at_most(argument, (exponent_bias(x) + 2) * ln2);
+    const Vec n = reduce(argument, 1).n;
+    const Pair r = exact_sum(mad(n, -ln2_high(x), argument), mad(n, -ln2_low(x), tail));
+    const Pair linear = exact_sum(like(x, 1), r.high);
+    const Vec rest = mad(r.low, linear.high, linear.low);
+    return scale(linear.high + mad(r.high * r.high, polynomial(r.high, kExpm1), rest), n);
   });
 }
 

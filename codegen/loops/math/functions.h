@@ -21,7 +21,7 @@ Vec hypot(Vec a, Vec b);
 
 // exponential.cpp
 Vec exp(Vec x);
-/// e^(x + tail), where the tail is below the last place of x.
+/// e^(x + tail), where the tail is below the last place of x. A result that a float holds comes out exact.
 Vec exp_of_pair(Vec x, Vec tail);
 Vec exp2(Vec x);
 Vec expm1(Vec x);

@@ -24,13 +24,6 @@ MantissaLog log_of_mantissa(Vec mantissa) {
   return {f, s * mad(-z, polynomial(z, kLog), f)};
 }
 
-/// log(x) * per_nat, where per_bit = per_nat * ln 2.
-Vec log_in_base(Vec x, double per_nat, double per_bit) {
-  const auto [mantissa, exponent] = decompose(x);
-  const auto [f, shortfall] = log_of_mantissa(mantissa);
-  return mad(exponent, per_bit, mad(f, per_nat, shortfall * -per_nat));
-}
-
 /// The logarithm of an f64 to some 63 bits, which `pow` needs because it multiplies the error by up to 745.
 Pair precise_log(Vec x) {
   const auto [mantissa, exponent] = decompose(x);
@@ -51,8 +44,8 @@ Pair precise_log(Vec x) {
   low = mad(s_low, 2 / (1 - square.high), low);
   const Pair series = exact_sum(s + s, second.high);
 
-  const Pair sum = exact_sum(exponent * 0x1.62e42feep-1, series.high);
-  low = mad(exponent, 0x1.a39ef35793c76p-33, (low + series.low) + sum.low);
+  const Pair sum = exact_sum(exponent * ln2_high(x), series.high);
+  low = mad(exponent, ln2_low(x), (low + series.low) + sum.low);
   const Vec high = sum.high + low;
   return {select(is_finite(sum.high), high, sum.high), (sum.high - high) + low};
 }
@@ -94,9 +87,24 @@ Vec log(Vec x) {
   return mad(r, mad(r, polynomial(r, kLogNearOne), 1), coarse);
 }
 
-Vec log2(Vec x) { return log_in_base(x, std::numbers::log2e, 1); }
+Vec log2(Vec x) {
+  const auto [mantissa, exponent] = decompose(x);
+  const auto [f, shortfall] = log_of_mantissa(mantissa);
+  return exponent + mad(f, std::numbers::log2e, shortfall * -std::numbers::log2e);
+}
 
-Vec log10(Vec x) { return log_in_base(x, std::numbers::log10e, 0x1.34413509f79ffp-2); }
+Vec log10(Vec x) {
+  // In pairs, so that powers of ten give whole numbers.
+  const double factor = std::numbers::log10e;
+  const double factor_low = is_f32(x) ? factor - static_cast<float>(factor) : 0x1.95355baaafad3p-57;
+  const auto [mantissa, exponent] = decompose(x);
+  const auto [f, shortfall] = log_of_mantissa(mantissa);
+  const Pair sum = exact_sum(exponent * ln2_high(x), f);
+  const Pair product = exact_product(sum.high, like(x, factor));
+  const Vec low = mad(exponent, ln2_low(x), sum.low) - shortfall;
+  const Vec result = product.high + mad(low, factor, mad(sum.high, factor_low, product.low));
+  return select(is_finite(sum.high), result, sum.high);
+}
 
 Vec log1p(Vec x) {
   const Vec sum = 1 + x;

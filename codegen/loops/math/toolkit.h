@@ -20,6 +20,10 @@ inline int exponent_bias(Vec x) { return is_f32(x) ? 127 : 1023; }
 /// The gap between 1 and the next float.
 inline double epsilon(Vec x) { return is_f32(x) ? 0x1p-23 : 0x1p-52; }
 
+/// ln 2 in two parts. The first is short enough for its product with any exponent to be exact.
+inline double ln2_high(Vec x) { return is_f32(x) ? 0x1.63p-1 : 0x1.62e42feep-1; }
+inline double ln2_low(Vec x) { return is_f32(x) ? -0x1.bd0106p-13 : 0x1.a39ef35793c76p-33; }
+
 /// `number` with the type and lanes of `x`.
 Vec like(Vec x, Operand number);
 /// One instruction with the type and lanes of `x`.
