@@ -162,9 +162,9 @@ constexpr bool holds_values() {
 
 /// An argument of a call within a trace.
 template <class X>
-decltype(auto) pass_traced(const X& argument) {
+auto pass_traced(const X& argument) {
   if constexpr (kIsInOut<X>) {
-    return (argument.tree);
+    return argument.tree;
   } else {
     return map_leaves<Value>(argument, []<class Leaf>(const Leaf& leaf) {
       if constexpr (Tensorlike<Leaf> || std::same_as<Leaf, bool>) {
@@ -173,6 +173,24 @@ decltype(auto) pass_traced(const X& argument) {
         return std::conditional_t<Position<Leaf>, Index, Number>(leaf);
       }
     });
+  }
+}
+
+/// Calls a function within a trace, on copies of its arguments, and assigns those of the inouts back.
+template <class F, class... A, std::size_t... K>
+auto call_traced(F& function, std::index_sequence<K...> /*positions*/, const A&... arguments) {
+  std::tuple<typename Parameter<F, K, decltype(pass_traced(arguments))>::type...> passed{
+      pass_traced(arguments)...};
+  const auto assign_back = []<class X>(const X& argument, const auto& copy) {
+    if constexpr (kIsInOut<X>) argument.tree = copy;
+  };
+  if constexpr (std::is_void_v<decltype(std::apply(function, passed))>) {
+    std::apply(function, passed);
+    (assign_back(arguments, std::get<K>(passed)), ...);
+  } else {
+    auto result = std::apply(function, passed);
+    (assign_back(arguments, std::get<K>(passed)), ...);
+    return result;
   }
 }
 
@@ -207,8 +225,7 @@ class Function {
   template <class... A>
   auto operator()(const A&... arguments) const {
     if constexpr ((detail::holds_values<A>() || ...)) {
-      std::tuple<decltype(detail::pass_traced(arguments))...> passed{detail::pass_traced(arguments)...};
-      return std::apply(shared_->function, passed);
+      return detail::call_traced(shared_->function, std::index_sequence_for<A...>(), arguments...);
     } else {
       return call(detail::stored(arguments)...);
     }

@@ -165,6 +165,12 @@ class Program {
     return run_with(context, nullptr, arguments...);
   }
 
+  /// The same in the current context and with its options, but throws `Error`.
+  template <class... A>
+  void operator()(const A&... arguments) const {
+    run_with(Context::current(), Context::current_options(), arguments...).check();
+  }
+
   /// What the compiler made of it, at one of the stages graph, fused, schedule, loops, llvm, asm and dot.
   [[nodiscard]] std::string explain(std::string_view stage = "fused") const;
   /// The scratch memory that it reserved.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/dsl/ops/elementwise.h"
+#include "sinter/dsl/ops/shape_rules.h"
 #include "sinter/dsl/ops/views.h"
 #include "sinter/dsl/typed/assignment.h"
 

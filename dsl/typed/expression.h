@@ -21,6 +21,11 @@ struct InOrder {
   Result result;
 };
 
+// g++ takes an operand that has no members for an uninitialised one.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 template <auto& Function, class Positions, class... X>
 struct NodeOf;
 template <auto& Function, std::size_t... K, class... X>
@@ -35,6 +40,7 @@ struct NodeOf<Function, std::index_sequence<K...>, X...> : Held<K, X>... {
     return InOrder<Function, Result>{Held<K, X>::operand.lower(inputs)...}.result;
   }
 };
+#pragma GCC diagnostic pop
 
 /// A function of the untyped library, and its arguments.
 template <auto& Function, class... X>

@@ -24,15 +24,19 @@ struct StepLeaf {
 std::size_t fingerprint_step(const ops::ScanStep& step, const std::vector<Type>& states,
                              const std::vector<Type>& elements);
 
+template <class... T, std::size_t... K>
+std::tuple<Value<T>...> typed_scalars(const codegen::Arrays& arrays,
+                                      std::index_sequence<K...> /*positions*/) {
+  return {Value<T>(arrays[K])...};
+}
+
 template <class F, bool Single, class States, class Elements>
 struct UntypedStep;
 template <class F, bool Single, class... S, class... X>
 struct UntypedStep<F, Single, std::tuple<S...>, std::tuple<X...>> {
   codegen::Arrays operator()(const codegen::Arrays& states, const codegen::Arrays& elements) const {
-    const Array* state = states.data();
-    const Array* element = elements.data();
-    std::tuple<Value<S>...> before{Value<S>(*state++)...};
-    std::tuple<Value<X>...> now{Value<X>(*element++)...};
+    auto before = typed_scalars<S...>(states, std::index_sequence_for<S...>());
+    auto now = typed_scalars<X...>(elements, std::index_sequence_for<X...>());
     const auto step = [&](auto& given) {
       return std::apply([&](auto&... x) { return function(given, x...); }, now);
     };

@@ -53,7 +53,7 @@ inline constexpr auto reshaped = [](Check& check, const Spec& x, const auto& to)
   return Spec{x.type, reshape(check, x.shape, to.shape)};
 };
 inline constexpr auto flattened = [](Check&, const auto& x) {
-  return Spec{x.type, {element_count(x.shape).extent()}};
+  return Spec{x.type, {codegen::rules::element_count(x.shape).extent()}};
 };
 inline constexpr auto permuted = [](Check& check, const Spec& x, const auto& axes) {
   return Spec{x.type, permute(check, x.shape, axes)};

@@ -22,6 +22,10 @@ struct Braces<T, 0> {
   using type = T;
 };
 
+struct Unmatched {
+  explicit Unmatched(std::in_place_t);
+};
+
 /// Finds the shape of nested braces, and throws if their rows differ in length.
 template <std::size_t Depth, class List>
 void measure_braces(const List& list, i64* shape, bool first = true) {
@@ -93,6 +97,9 @@ class Tensor {
   Tensor(X&& source) : body_(detail::make_result_body()) {
     detail::assign<tensor_type>(*body_.get(), std::forward<X>(source));
   }
+
+  /// Without a constructor of this form, g++ 12 does not try the deduction guides for braces.
+  Tensor(std::initializer_list<detail::Unmatched>) = delete;
 
   explicit Tensor(detail::BodyReference body) : body_(std::move(body)) {}
   Tensor(const Tensor& other) : body_(detail::make_result_body()) { *this = other; }

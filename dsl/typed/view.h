@@ -175,11 +175,14 @@ constexpr bool takes_extents(int given, bool may_infer = false) {
   return given == dynamic || given == sizeof...(E) || (may_infer && given == dynamic - 1);
 }
 
+template <std::size_t>
+inline constexpr i64 kDynAt = dyn;
+
 /// A View whose extents are all dynamic, and as many as were given.
 template <class T, class... Rest>
 auto make_dynamic_view(T* data, i64 capacity, const Rest&... rest) {
   return [&]<std::size_t... K>(std::index_sequence<K...>) {
-    return make_view<T, (K * 0, dyn)...>(data, capacity, rest...);
+    return make_view<T, kDynAt<K>...>(data, capacity, rest...);
   }(std::make_index_sequence<((std::integral<Rest> ? 1 : 0) + ... + 0)>());
 }
 

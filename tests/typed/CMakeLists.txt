@@ -1,0 +1,5 @@
+find_package(nlohmann_json REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+sinter_add_test(typed_test sinter_sinter nlohmann_json::nlohmann_json Eigen3::Eigen)
+target_compile_definitions(typed_test PRIVATE SINTER_EDGE_CASES="${CMAKE_CURRENT_SOURCE_DIR}/edge_cases.json")
