@@ -12,7 +12,7 @@ namespace {
 
 using namespace codegen;
 
-constexpr std::int64_t kMostSymbolic = 256;
+constexpr std::int64_t kMostSymbolic = 4096;
 constexpr std::int64_t kMostEvaluated = 1 << 20;
 
 bool has_at_most(const Shape& shape, std::int64_t limit) {
