@@ -178,9 +178,7 @@ class Comparison:
         rows = {
             f"llama.cpp, {name}{', flash attention' * flash}": each for (name, flash), each in theirs.items()
         }
-        print(
-            f"{weights}, {len(ours[0]['prompt_tokens'])} tokens and then {DECODE}, {self.args.threads} threads"
-        )
+        print(f"{weights}, {len(ours[0]['prompt_tokens'])} tokens and then {DECODE}, {self.args.threads}t")
         for name, reports in (rows | {"sinter": ours}).items():
             rates = (
                 f"prefill {best(reports, 'prefill_tps'):6.0f}/s, decode {best(reports, 'decode_tps'):6.1f}/s"
