@@ -37,8 +37,9 @@ std::vector<Target> find_variants(std::span<const std::string> names) {
       targets.push_back(std::move(target));
   }
   if (targets.empty()) targets.push_back(find_target("host"));
-  std::ranges::stable_sort(targets, std::greater(),
-                           [](const Target& target) { return std::ranges::count(target.features, '+'); });
+  std::ranges::sort(targets, std::greater(), [](const Target& target) {
+    return std::pair(std::ranges::count(target.features, '+'), target.name);
+  });
   return targets;
 }
 

@@ -77,7 +77,9 @@ class CompileTest(unittest.TestCase):
     def build_caller(self, first: str, second: str, *libraries: str) -> None:
         (self.folder / "main.c").write_text(CALLER.replace("FIRST", first).replace("SECOND", second))
         self.execute(CXX, "-xc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-c", "main.c")
-        self.execute(CXX, "-s", "main.o", *libraries, str(RUNTIME), f"-Wl,-rpath,{RUNTIME.parent}", "-o", "main")
+        self.execute(
+            CXX, "-s", "main.o", *libraries, str(RUNTIME), f"-Wl,-rpath,{RUNTIME.parent}", "-o", "main"
+        )
 
     def test_two_libraries_link_into_one_program(self) -> None:
         self.compile("-o", "scale.o")

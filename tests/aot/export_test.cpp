@@ -1,13 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <random>
 #include <thread>
 
 #include "sinter/codegen/plan/compile.h"
+#include "sinter/codegen/schedule/target.h"
 #include "sinter/dsl/jit/export.h"
+#include "sinter/runtime/registry.h"
 #include "test_kernels.h"
 
 namespace sinter {
@@ -71,6 +72,11 @@ TEST_F(Exported, UsesTheCallersThreadsAndScratch) {
   call_.scratch = scratch.data();
   EXPECT_TRUE(run_dense(&call_) == expected);
   EXPECT_GE(tasks, 2);
+}
+
+TEST_F(Exported, LoadsIntoTheRegistry) {
+  EXPECT_THAT(registry::load_library(LIBRARY_PATH), ElementsAre("dense", "append", "look_up"));
+  EXPECT_EQ(registry::find_plan("dense").definition().features, codegen::find_target("host").features);
 }
 
 TEST_F(Exported, Aborts) {

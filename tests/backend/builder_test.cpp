@@ -7,8 +7,11 @@
 #include <cstring>
 #include <numeric>
 
+#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/llvm/compile.h"
+#include "sinter/codegen/plan/compile.h"
 #include "sinter/runtime/error.h"
+#include "sinter/runtime/float_mode.h"
 #include "sinter/tests/backend/support/elementwise.h"
 
 namespace sinter::codegen::test {
@@ -216,6 +219,19 @@ TEST(Kernel, AnyNonzeroByteIsTrue) {
   std::uint8_t bytes[] = {0, 1, 2, 128};
   run(*load(kernel, host), {address_of(bytes)});
   EXPECT_THAT(bytes, ElementsAre(0, 1, 1, 1));
+}
+
+TEST(Kernel, LiteralsDoNotDependOnTheCallersFloatMode) {
+  const Graph graph =
+      parse_graph("sir 1\ngraph tiny\n%0: f32[] = literal(1e-45)\n%1: f64[] = cast(%0)\noutput %1\n");
+  double result = 0;
+  const sinter_tensor output = {&result, SINTER_F64};
+  {
+    const FloatMode as_with_fast_math(/*flush_subnormals=*/true);
+    Context context;
+    compile(graph, context).run(context, pointers_to({&output, 1}).data()).check();
+  }
+  EXPECT_EQ(result, 0x1p-149);
 }
 
 TEST(Kernel, DotAddsGroupsOfProducts) {

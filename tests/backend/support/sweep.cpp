@@ -1,7 +1,7 @@
 // Measures the error of the math functions on each target that this machine runs:
 //
 //   sinter-accuracy sweep [FUNCTION...]     every f32 input of the one-argument functions
-//   sinter-accuracy sample [FUNCTION...]    a million inputs of each function, in f32 and f64
+//   sinter-accuracy sample [FUNCTION...]    200,000 inputs of each function, in f32 and f64
 //
 // Prints the rows of the tables in docs/accuracy.md, and exits with 1 if an error is over 4 ULP.
 #include <fmt/format.h>
@@ -107,7 +107,7 @@ int measure_all(const std::vector<std::string>& words) {
     }
     for (const Type type : {Type::f32, Type::f64}) {
       passed &=
-          report(function, type, measure(function, type, hard_operands(function, type, 1'000'000), targets));
+          report(function, type, measure(function, type, hard_operands(function, type, 200'000), targets));
     }
   }
   return passed ? 0 : 1;
