@@ -7,7 +7,7 @@ struct Options {
   std::string model = "mlp";
   std::string data = "/usr/share/datasets/fashion-mnist";
   std::string checkpoint;
-  std::int64_t epochs = 5;
+  std::int64_t epochs = 6;
   std::int64_t max_steps = INT64_MAX;
   std::int64_t batch = 128;
   double rate = 1e-3;

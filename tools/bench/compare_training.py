@@ -53,6 +53,7 @@ def torch_step(model: str, images: Any, labels: Any, whole: bool) -> Step:
     import torch
     from torch.nn import functional
 
+    torch.compiler.reset()
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     x, y = torch.from_numpy(images), torch.from_numpy(labels)
     tensors = [torch.from_numpy(p) for p in initial_parameters(model)]
@@ -83,11 +84,11 @@ def torch_step(model: str, images: Any, labels: Any, whole: bool) -> Step:
                 p.sub_(size * m / (v.sqrt() * correction + 1e-8))
             return value
 
-        compiled_update = torch.compile(update, fullgraph=True)
+        compiled_update = torch.compile(update, fullgraph=True, dynamic=False)
         return lambda: float(compiled_update())
 
     optimiser = torch.optim.Adam([p.requires_grad_() for p in parameters], RATE, fused=True)
-    compiled_loss = torch.compile(loss, fullgraph=True)
+    compiled_loss = torch.compile(loss, fullgraph=True, dynamic=False)
 
     def step() -> float:
         optimiser.zero_grad()
@@ -160,16 +161,25 @@ def time_step(step: Step) -> float:
     return statistics.median(samples)
 
 
-def measure(options: argparse.Namespace, program: str, model: str, batch: int, threads: int) -> float:
-    common = ["--model", model, "--batch", str(batch), "--data", str(options.data), "--threads", str(threads)]
-    own = [str(options.sinter), "--time-step"] if program == "sinter" else [sys.executable, __file__, "--as", program]
+def measure(options: argparse.Namespace, program: str, threads: int) -> list[float]:
+    """One time for each model and batch."""
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))
-    output = subprocess.check_output(["taskset", "-c", cpus, *own, *common])
-    return float(json.loads(output.splitlines()[-1])["ns"])
+    commands = [[sys.executable, __file__, *sys.argv[1:], "--as", program]]
+    if program == "sinter":
+        common = [options.sinter, "--time-step", "--data", options.data, "--threads", threads]
+        commands = [[*common, "--model", model, "--batch", batch] for model, batch in rows(options)]
+    output = b"".join(subprocess.check_output(["taskset", "-c", cpus, *map(str, c)]) for c in commands)
+    return [json.loads(line)["ns"] for line in output.splitlines()]
+
+
+def rows(options: argparse.Namespace) -> list[tuple[str, int]]:
+    return [(model, batch) for model in options.model for batch in options.batch]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--sinter", type=Path, default=Path(__file__).parents[2] / "build/bin/fashion_mnist")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--model", nargs="+", choices=WEIGHTS, default=list(WEIGHTS))
@@ -180,20 +190,24 @@ def main() -> int:
     options = parser.parse_args()
 
     if options.peer:
-        step = PEERS[options.peer](options.model[0], *first_batch(options.data, options.batch[0]))
-        print(json.dumps({"ns": time_step(step)}))
+        for model, batch in rows(options):
+            print(
+                json.dumps({"ns": time_step(PEERS[options.peer](model, *first_batch(options.data, batch)))})
+            )
         return 0
 
     programs = ["sinter", *options.peers]
+    best = [np.min([measure(options, name, n) for n in options.threads], axis=0) for name in programs]
     print("model batch", *(f"{name + ' us':>14}" for name in programs), " ratio wanted")
     short = False
-    for model in options.model:
-        for batch in options.batch:
-            times = [min(measure(options, name, model, batch, n) for n in options.threads) for name in programs]
-            ratio = min(times[1:]) / times[0]
-            short |= ratio < WANTED[model]
-            cells = (f"{ns / 1e3:14.0f}" for ns in times)
-            print(f"{model:5} {batch:5}", *cells, f"{ratio:6.2f} {WANTED[model]:6.1f}", flush=True)
+    for (model, batch), times in zip(rows(options), np.transpose(best), strict=True):
+        ratio = min(times[1:]) / times[0]
+        short |= ratio < WANTED[model]
+        print(
+            f"{model:5} {batch:5}",
+            *(f"{ns / 1e3:14.0f}" for ns in times),
+            f"{ratio:6.2f} {WANTED[model]:6.1f}",
+        )
     return int(short)
 
 
