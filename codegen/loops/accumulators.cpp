@@ -24,7 +24,9 @@ Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence&
       stage_(member.stage),
       dependence_(dependence),
       tile_(tile),
-      is_horizontal_(tile.vector_axis >= member.stage.rank) {
+      is_horizontal_(tile.vector_axis >= member.stage.rank),
+      total_type_(totals) {
+  if (totals) has_totals_ = builder_.variable(builder_.literal(Type::boolean, 0));
   if (is_horizontal_) tile_.axes[tile_.vector_axis].copies = member.nest.unroll[tile_.vector_axis];
   const auto is_narrow = [&](const Accumulator& accumulator) {
     if (!finds_position(accumulator.op)) return true;
@@ -46,7 +48,8 @@ Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence&
       if (finds_position(accumulator.op))
         registers.winner = builder_.variable(builder_.integer(0, winner_type_, tile.lanes));
       if (totals && accumulator.op == Op::sum && is_float(initial.type())) {
-        registers.total = builder_.variable(builder_.real(0, std::max(*totals, initial.type()), tile.lanes));
+        registers.total = total_bytes_;
+        total_bytes_ += std::int64_t{tile.lanes} * size_of(std::max(*totals, initial.type()));
       }
     }
   }
@@ -113,13 +116,25 @@ void Accumulators::step(const RegisterTile& tile) {
   values.store(/*each_step=*/true);
 }
 
-void Accumulators::end_block() {
+void Accumulators::for_each_total(const std::function<void(const Key&, Variable, Type, Address)>& visit) {
+  builder_.forget_loads();
   for (const auto& [key, registers] : registers_) {
-    if (registers.total.id < 0) continue;
-    const Vec total = builder_.get(registers.total);
-    builder_.set(registers.total, total + builder_.cast(builder_.get(registers.value), total.type()));
-    builder_.set(registers.value, identity(key.first));
+    if (!registers.total) continue;
+    const Type type = std::max(total_type_.value(), identity(key.first).type());
+    visit(key, registers.value, type,
+          {scope_.spare_scratch(total_bytes_), builder_.integer(*registers.total / size_of(type))});
   }
+}
+
+void Accumulators::end_block() {
+  if (total_bytes_ == 0) return;
+  const Vec has_totals = builder_.get(has_totals_);
+  for_each_total([&](const Key& key, Variable sum, Type type, Address total) {
+    const Vec before = select(has_totals, builder_.load(type, tile_.lanes, total), 0);
+    builder_.store(before + builder_.cast(builder_.get(sum), type), total);
+    builder_.set(sum, identity(key.first));
+  });
+  builder_.set(has_totals_, builder_.literal(Type::boolean, 1));
 }
 
 Accumulators::Partial Accumulators::merge(int accumulator, const Partial& a, const Partial& b) const {
@@ -135,13 +150,8 @@ Accumulators::Partial Accumulators::result(int accumulator, Point point) {
   for (int copy = 0; copy < (is_horizontal_ ? tile_.axes[tile_.vector_axis].copies : 1); ++copy) {
     if (is_horizontal_) point[tile_.vector_axis] = static_cast<std::uint8_t>(copy);
     const Registers& registers = registers_.at(key_of(accumulator, point));
-    Partial partial{builder_.get(registers.value),
-                    registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)};
-    if (registers.total.id >= 0) {
-      const Vec total = builder_.cast(builder_.get(registers.total), partial.value.type());
-      partial.value = builder_.known(partial.value) == 0 ? total : total + partial.value;
-    }
-    partials.push_back(partial);
+    partials.push_back(
+        {builder_.get(registers.value), registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)});
   }
   for (std::size_t k = 0; k + 1 < partials.size(); k += 2)
     partials.push_back(merge(accumulator, partials[k], partials[k + 1]));
@@ -177,6 +187,14 @@ Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& p
 }
 
 void Accumulators::finish(Vec streams) {
+  if (total_bytes_ > 0) {
+    builder_.branch(builder_.get(has_totals_), [&] {
+      for_each_total([&](const Key&, Variable sum, Type type, Address total) {
+        const Vec last = builder_.get(sum);
+        builder_.set(sum, builder_.cast(builder_.load(type, tile_.lanes, total), last.type()) + last);
+      });
+    });
+  }
   RegisterTile results = tile_;
   if (is_horizontal_) {
     const int axis = member_.nest.result_axis;

@@ -15,7 +15,8 @@ class Accumulators {
 
   /// The body of the innermost serial loop.
   void step(const RegisterTile& tile);
-  /// Adds the sums to their totals and starts them again, which keeps rounding errors from piling up.
+  /// Moves the sums into their totals in scratch and starts them again, which keeps rounding errors from
+  /// piling up. Sums that stay within one block never pay for this.
   void end_block();
   /// Combines what is left across registers and lanes, and does the stores that follow the serial loops.
   void finish(Vec streams);
@@ -24,8 +25,8 @@ class Accumulators {
   using Key = std::pair<int, Point>;
   struct Registers {
     Variable value;
-    Variable winner;  ///< Of argmin and argmax.
-    Variable total;
+    Variable winner;                    ///< Of argmin and argmax.
+    std::optional<std::int64_t> total;  ///< Its place in the spare scratch.
   };
   struct Partial {
     Vec value;
@@ -34,6 +35,8 @@ class Accumulators {
 
   [[nodiscard]] Key key_of(int accumulator, const Point& point) const;
   Vec identity(int accumulator);
+  /// Does something for each sum that has a total, with the total's type and address.
+  void for_each_total(const std::function<void(const Key&, Variable, Type, Address)>& visit);
   Partial advance(int accumulator, TileValues& values, const Point& point);
   Partial result(int accumulator, Point point);
   Partial across_lanes(int accumulator, const Point& point, int rows);
@@ -48,6 +51,9 @@ class Accumulators {
   bool is_horizontal_;
   Type winner_type_ = Type::i64;
   std::map<Key, Registers> registers_;
+  std::optional<Type> total_type_;
+  std::int64_t total_bytes_ = 0;
+  Variable has_totals_;
 };
 
 }  // namespace sinter::codegen

@@ -37,7 +37,8 @@ EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline, const Ta
       member.memo_slot ? emit_memoised(scope, group, member) : emit_nest(scope, group, member);
     }
   });
-  return {std::move(builder).finish(), std::move(scope.arguments)};
+  const IndexExpr tiles = group.scratch_bytes == 0 ? 0 : group.scratch_bytes + group.scratch_slack;
+  return {std::move(builder).finish(), tiles + scope.spare_bytes, std::move(scope.arguments)};
 }
 
 }  // namespace sinter::codegen

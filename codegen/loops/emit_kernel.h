@@ -8,6 +8,7 @@ namespace sinter::codegen {
 
 struct EmittedKernel {
   Kernel kernel;
+  IndexExpr scratch_bytes;
   std::vector<Binding> arguments;  ///< In the order of first use, so that like groups give equal kernels.
 };
 

@@ -19,6 +19,7 @@ constexpr std::int64_t kContractionSumBlock = 1024;
 constexpr std::int64_t kNarrowBlocks = 64;
 /// Work up to about 50 microseconds needs no poll of its own.
 constexpr double kUnpolledCycles = 200'000;
+constexpr double kTypicalTaskCycles = 8'000;
 constexpr std::int64_t kPolledBlock = 2048;
 /// Peeling a vector to align the stores pays for rows of this many bytes.
 constexpr double kAlignedRowBytes = 1024;
@@ -35,11 +36,16 @@ class NestEmitter {
         nest_(member.nest),
         dependence_(member.stage),
         ranges_(ranges_in_tile(group, member)),
+        is_alone_(group.members.size() == 1),
         cycles_per_point_(cycles_per_point(stage_) * 64 / builder_.target().vector_bytes) {}
 
   void run() {
     double points = 1;
     for (const AxisRange& range : ranges_) points *= upper_bound(range.extent);
+    // Tiles that cut every axis are sized to be brief, even where their sizes are formulas.
+    if (member_.tiled_axes() == bit(stage_.axes()) - 1 && is_alone_) {
+      points = std::min(points, kTypicalTaskCycles / cycles_per_point_);
+    }
     polls_ = !(points * cycles_per_point_ <= kUnpolledCycles);
     if (!polls_) builder_.poll(builder_.integer(std::llround(points * cycles_per_point_)));
     plan_blocks();
@@ -176,26 +182,33 @@ class NestEmitter {
     }
 
     const std::int64_t block = is_innermost_map ? kPolledBlock : block_steps_;
-    const IndexExpr blocks = ceil_div(count, block);
+    const IndexExpr blocks = max(ceil_div(count, block), 1);
     builder_.loop(scope_.lower(blocks), [&](Vec index) {
       const IndexExpr first = scope_.name(index, constant_upper_bound(blocks)) * block;
       const IndexExpr how_many = scope_.name(min(block, count - first));
       steps_from(first, how_many);
-      if (accumulators_ != nullptr) accumulators_->end_block();
-      poll(tile, axis, how_many * step);
+      const auto between_blocks = [&] {
+        if (accumulators_ != nullptr) accumulators_->end_block();
+        poll(tile, axis, how_many * step);
+      };
+      // After the last block of the only serial loop, the sums are finished instead.
+      if (axis != stage_.rank || split_axes_ != 0) return between_blocks();
+      builder_.branch(scope_.holds(count - first - block - 1), between_blocks);
     });
     return count * step;
   }
 
   /// Pays for `places` along an axis, and the loops inside it.
   void poll(const RegisterTile& tile, int axis, const IndexExpr& places) {
-    if (!polls_) return;
+    if (!polls_ || places == 0) return;
     double cycles = cycles_per_point_;
     for (int other = 0; other < stage_.axes(); ++other) {
       if (other != axis)
         cycles *= other < axis ? tile.span(other) : std::min(upper_bound(ranges_[other].extent), 1024.0);
     }
-    builder_.poll(scope_.lower(places * static_cast<std::int64_t>(std::ceil(cycles))));
+    // Even a loop without whole steps has a remainder to pay for.
+    const int extra = axis < stage_.axes() ? nest_.step(axis) : 0;
+    builder_.poll(scope_.lower((places + extra) * static_cast<std::int64_t>(std::ceil(cycles))));
   }
 
   /// The places after the whole steps, fewer than one step's.
@@ -244,8 +257,11 @@ class NestEmitter {
   void register_tile(const RegisterTile& tile) {
     if (!stage_.reduces())
       return TileValues(scope_, member_, dependence_, tile).store(/*each_step=*/false, streams_);
+    const IndexExpr steps = stage_.rank < stage_.axes() ? range_of(stage_.rank, tile).extent : 1;
     poll(tile, stage_.rank,
-         block_axis_ < 0 && stage_.rank < stage_.axes() ? range_of(stage_.rank, tile).extent : 8);
+         block_axis_ < 0             ? steps
+         : block_axis_ > stage_.rank ? 0
+                                     : min(steps, block_steps_ * nest_.step(block_axis_)));
     Accumulators accumulators(scope_, member_, dependence_, tile, totals_);
     accumulators_ = &accumulators;
     serial_loops(stage_.rank, tile);
@@ -283,6 +299,7 @@ class NestEmitter {
   const Nest& nest_;
   const Dependence dependence_;
   const std::vector<AxisRange> ranges_;
+  const bool is_alone_;
   const double cycles_per_point_;
 
   bool polls_ = false;

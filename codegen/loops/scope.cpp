@@ -55,11 +55,18 @@ Vec Scope::argument(const Binding& binding) {
   return builder.argument(static_cast<int>(position));
 }
 
+Vec Scope::scratch_at(const IndexExpr& offset) {
+  return builder.scratch() + (offset.constant() ? lower(offset) : argument({.size = offset}));
+}
+
 Vec Scope::address_of(BufferId buffer) {
   const auto offset = group_.scratch_offsets.find(buffer);
-  if (offset == group_.scratch_offsets.end()) return argument({.buffer = buffer});
-  return builder.scratch() +
-         (offset->second.constant() ? lower(offset->second) : argument({.size = offset->second}));
+  return offset == group_.scratch_offsets.end() ? argument({.buffer = buffer}) : scratch_at(offset->second);
+}
+
+Vec Scope::spare_scratch(std::int64_t bytes) {
+  spare_bytes = std::max(spare_bytes, bytes);
+  return scratch_at(group_.scratch_bytes);
 }
 
 Vec Scope::lower(const Atom& atom) {

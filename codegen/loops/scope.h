@@ -39,13 +39,17 @@ class Scope {
   /// How far the index moves from lane to lane, if that is the same for all of them.
   [[nodiscard]] std::optional<IndexExpr> lane_stride(const IndexExpr& index) const;
   Vec address_of(BufferId buffer);
+  /// Scratch beyond the group's buffers, which one register tile at a time may use.
+  Vec spare_scratch(std::int64_t bytes);
 
   const Pipeline& pipeline;
   Builder builder;
   std::vector<Binding> arguments;
+  std::int64_t spare_bytes = 0;
 
  private:
   Vec argument(const Binding& binding);
+  Vec scratch_at(const IndexExpr& offset);
   Vec lower(const Atom& atom);
 
   const Group& group_;

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "sinter/codegen/loops/emit_kernel.h"
+#include "sinter/codegen/plan/variants.h"
 #include "sinter/codegen/schedule/report.h"
 #include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/axes.h"
@@ -17,9 +18,6 @@
 
 namespace sinter::codegen {
 namespace {
-
-/// What the schedule takes a dynamic extent to be.
-constexpr double kTypicalExtent = 1024;
 
 /// The slice of its buffer that a store stays within.
 Overwrite slice_written(const Stage& stage, const Store& store, const Buffer& buffer) {
@@ -50,8 +48,8 @@ std::vector<Overwrite> find_overwrites(const Pipeline& pipeline) {
   return overwrites;
 }
 
-Pipeline make_pipeline(const Graph& graph, std::vector<Storage>& storage) {
-  Pipeline pipeline{.typical = std::vector(graph.symbols.size(), kTypicalExtent)};
+Pipeline make_pipeline(const Graph& graph, const Variant& variant, std::vector<Storage>& storage) {
+  Pipeline pipeline{.typical = variant.typical};
   storage = choose_stored(graph, pipeline);
   build_stages(graph, storage, pipeline);
   remove_copies(pipeline);
@@ -123,8 +121,8 @@ class StepWriter {
     const std::vector<std::string> operations = operations_of(group, graph_);
     Step step{.name = fmt::format("{}", fmt::join(operations | std::views::take(4), "_")),
               .operations = fmt::format("{}", fmt::join(operations, ", ")),
-              .tasks = group.tasks(),
-              .scratch_bytes = group.scratch_bytes,
+              .tasks = pipeline_.expand(group.tasks()),
+
               .bytes = bytes_moved(group, pipeline_)};
     if (group.members[0].stage.sorts) return sorting(std::move(step), group.members[0].stage);
 
@@ -132,15 +130,18 @@ class StepWriter {
     for (const Member& member : group.members) {
       const double cycles = cycles_per_point(member.stage) * 64 / target_.vector_bytes;
       step.cycles += points_of(member.stage) * std::llround(std::ceil(cycles * kScale));
+      step.cycles += std::llround(cycles_for_constants(member.stage, pipeline_) * kScale);
       step.flops += flops_of(member.stage);
     }
     step.cycles = floor_div(step.cycles, kScale) + floor_div(step.bytes, 128);
 
     EmittedKernel emitted = emit_kernel(group, pipeline_, target_);
     step.kernel = std::move(emitted.kernel);
+    step.scratch_bytes = pipeline_.expand(emitted.scratch_bytes);
     for (const Binding& binding : emitted.arguments) {
-      step.arguments.push_back(binding.buffer < 0 ? Argument{Argument::Kind::size, 0, binding.size}
-                                                  : argument_for(binding.buffer));
+      step.arguments.push_back(binding.buffer < 0
+                                   ? Argument{Argument::Kind::size, 0, pipeline_.expand(binding.size)}
+                                   : argument_for(binding.buffer));
     }
     return step;
   }
@@ -167,28 +168,47 @@ class StepWriter {
   std::map<BufferId, int> constants_;
 };
 
+bool can_fail(const Step& step) {
+  return step.kernel && std::ranges::count(step.kernel->instructions, Code::fail, &Instruction::code) > 0;
+}
+
+/// Appends the steps of one variant, which have no tasks in the runs that it does not serve.
+void add_variant(const Graph& graph, const Variant& variant, Pipeline& pipeline,
+                 const std::vector<Storage>& storage, const Target& target, bool explain,
+                 Blueprint& blueprint) {
+  for (Overwrite& overwrite : find_overwrites(pipeline)) {
+    if (!overwrite.shape.empty()) overwrite.shape[0] *= variant.is_chosen;
+    blueprint.overwrites.push_back(std::move(overwrite));
+  }
+  const Schedule schedule = make_schedule(pipeline, target);
+  const auto first = static_cast<int>(blueprint.steps.size());
+  StepWriter(graph, target, pipeline, schedule, blueprint).run();
+  blueprint.arena_bytes = max(blueprint.arena_bytes, variant.within_reach(schedule.arena_bytes));
+
+  for (int at = first; at < std::ssize(blueprint.steps); ++at) {
+    Step& step = blueprint.steps[at];
+    step.tasks *= variant.is_chosen;
+    step.scratch_bytes = variant.within_reach(step.scratch_bytes);
+    blueprint.can_fail = blueprint.can_fail || can_fail(step);
+    for (const Member& member : first == 0 ? schedule.groups[at].members : std::vector<Member>()) {
+      for (const NodeId node : member.stage.nodes) blueprint.step_of_node[node] = at;
+    }
+  }
+  if (!explain) return;
+  const std::string title = variant.title.empty() ? "" : fmt::format("when {}:\n", variant.title);
+  blueprint.fusion_report += title + describe_fusion(schedule, pipeline, graph, storage);
+  blueprint.schedule_report += title + describe_schedule(schedule, pipeline, graph);
+}
+
 }  // namespace
 
 Blueprint make_blueprint(const Graph& graph, const Target& target, bool explain) {
+  Blueprint blueprint{.step_of_node = std::vector(graph.nodes.size(), -1)};
   std::vector<Storage> storage;
-  Pipeline pipeline = make_pipeline(graph, storage);
-  Blueprint blueprint{.overwrites = find_overwrites(pipeline),
-                      .step_of_node = std::vector(graph.nodes.size(), -1)};
-  const Schedule schedule = make_schedule(pipeline, target);
-  StepWriter(graph, target, pipeline, schedule, blueprint).run();
-  blueprint.arena_bytes = schedule.arena_bytes;
-
-  for (int step = 0; step < std::ssize(schedule.groups); ++step) {
-    for (const Member& member : schedule.groups[step].members) {
-      for (const NodeId node : member.stage.nodes) blueprint.step_of_node[node] = step;
-    }
-    blueprint.can_fail = blueprint.can_fail || (blueprint.steps[step].kernel &&
-                                                std::ranges::count(blueprint.steps[step].kernel->instructions,
-                                                                   Code::fail, &Instruction::code) > 0);
-  }
-  if (explain) {
-    blueprint.fusion_report = describe_fusion(schedule, pipeline, graph, storage);
-    blueprint.schedule_report = describe_schedule(schedule, pipeline, graph);
+  Pipeline pipeline = make_pipeline(graph, usual_variant(graph), storage);
+  for (const Variant& variant : choose_variants(graph, pipeline)) {
+    if (!blueprint.steps.empty()) pipeline = make_pipeline(graph, variant, storage);
+    add_variant(graph, variant, pipeline, storage, target, explain, blueprint);
   }
   return blueprint;
 }

@@ -67,10 +67,14 @@ class NestChooser {
     }
 
     const double vectors = std::ceil(profile_.extents[axis] / nest.lanes);
-    const int most = !stage_.reduces() ? 4 : nest.is_contraction || axis >= stage_.rank ? 8 : 16;
+    // A dynamic extent is most often a power of two, and may well be short.
+    const bool is_static = stage_.extents[axis].constant().has_value();
+    const int most = !stage_.reduces() || !is_static              ? 4
+                     : nest.is_contraction || axis >= stage_.rank ? 8
+                                                                  : 16;
     for (int copies = 1; copies <= std::min<double>(vectors, most); ++copies) {
-      if (!nest.is_contraction && copies != vectors && !std::has_single_bit(static_cast<unsigned>(copies)))
-        continue;
+      const bool is_round = copies == vectors || std::has_single_bit(static_cast<unsigned>(copies));
+      if (!is_round && !(nest.is_contraction && is_static)) continue;
       nest.unroll[axis] = copies;
       consider_unrolls(nest, stage_.axes() - 1, kMaxUnrolledAxes);
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -104,6 +105,8 @@ class Grouper {
     for (const Store& store : stage.stores) {
       if (writers_[store.access.buffer].size() > 1) return "its buffer is written in pieces";
     }
+    if (stage.is_partial && estimate_cycles(stage, pipeline_) > kSerialCycles)
+      return "its chunks are tasks of their own";
     if (!can_move_here(at)) return "a stage in between needs it first";
 
     Group grown{.members = {{.stage = stage}}, .notes = group.notes};
@@ -204,7 +207,10 @@ class Grouper {
           std::min(points(stage, axes & ~linked) *
                        static_cast<double>((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1),
                    pipeline_.estimate_product(buffer.shape));
-      if ((linked & ~axes) != 0) bytes += slice * size_of(buffer.type);
+      // An operand of unknown size may be small, while the intermediate that fusion saves may be huge.
+      const bool is_known = std::ranges::all_of(
+          buffer.shape, [](const IndexExpr& extent) { return extent.constant().has_value(); });
+      if ((linked & ~axes) != 0 && is_known) bytes += slice * size_of(buffer.type);
     }
     return bytes;
   }
@@ -215,8 +221,8 @@ class Grouper {
     return !is_contraction(member.stage, pipeline_) &&
            std::ranges::any_of(member.stage.loads(), [&](const Access& load) {
              const Buffer& buffer = pipeline_.buffers[load.buffer];
-             return pipeline_.estimate_stride(load, axis) == 1 &&
-                    Dependence(member.stage).of(load.indices) != bit(axis) &&
+             return pipeline_.estimate_stride(load, axis) == 1 && member.stage.axes() > 1 &&
+                    Dependence(member.stage).of(load.indices) == bit(member.stage.axes()) - 1 &&
                     pipeline_.estimate_product(buffer.shape) * size_of(buffer.type) > bytes &&
                     (bytes == 0 ||
                      points(member.stage, ~bit(axis)) * kPrivateRowElements * size_of(buffer.type) > bytes);
@@ -229,11 +235,16 @@ class Grouper {
     bool contracts = false;
     bool columns = false;
     bool loses_own_axes = false;
+    bool loses_batch = false;
     for (const Member& member : group.members) {
       cycles += estimate_cycles(member.stage, pipeline_);
       const bool contraction = is_contraction(member.stage, pipeline_);
       reread += contraction ? reread_bytes(member) : 0;
       contracts = contracts || contraction;
+      const VariableSet before_tiled =
+          bit(std::min(std::countr_zero(member.tiled_axes()), member.stage.rank)) - 1;
+      loses_batch = loses_batch ||
+                    (contraction && !group.axes.empty() && points(member.stage, before_tiled) > kThin / 8);
       columns = columns || (group.axes.size() == 1 &&
                             runs_along_rows(member, 0, static_cast<double>(target_.l2_bytes) / 4));
       loses_own_axes = loses_own_axes || std::ssize(member.links) < member.stage.rank;
@@ -249,6 +260,7 @@ class Grouper {
     }
     if (contracts) tasks /= kContractionRows / 2;
     if (group.axes.empty()) return "every tile would need all of it";
+    if (loses_batch) return "each tile would span a contraction's whole batch";
     if (tasks < std::min(kEnoughTasks, cycles / kSerialCycles))
       return "too few tiles would be left for the threads";
     if (reread > 0.6 * static_cast<double>(target_.l2_bytes))

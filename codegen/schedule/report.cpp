@@ -42,6 +42,10 @@ class Reporter {
       }
     }
     line("arena: {} bytes", text(schedule.arena_bytes));
+    for (int k = 0; k < std::ssize(pipeline_.abbreviations); ++k) {
+      line("{} = {}", text(IndexExpr::symbol(static_cast<int>(graph_.symbols.size()) + k)),
+           text(pipeline_.abbreviations[k]));
+    }
     return std::move(text_);
   }
 
@@ -188,8 +192,7 @@ IndexExpr bytes_moved(const Group& group, const Pipeline& pipeline) {
       // A stage that visits fewer points than the buffer has elements touches only a slice of it.
       const bool is_slice =
           std::ranges::none_of(stage.extents, [](auto& e) { return any_leaf(e, &Atom::is_variable); }) &&
-          4 * pipeline.estimate_product(stage.extents) < pipeline.estimate_product(buffer.shape) &&
-          !stage.reduces();
+          4 * pipeline.estimate_product(stage.extents) < pipeline.estimate_product(buffer.shape);
       elements[{access.buffer, written}] =
           product(is_slice ? stage.extents : buffer.shape) * size_of(buffer.type);
     };

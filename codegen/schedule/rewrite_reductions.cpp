@@ -51,7 +51,10 @@ std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline
     const bool has_constant = std::ranges::any_of(stage.loads(), [&](const Access& load) {
       return pipeline.buffers[load.buffer].kind == Buffer::Kind::constant;
     });
-    if (results >= (has_constant ? 2 : 24) * kRowPiece || steps <= 1024) return std::nullopt;
+    // Very long operands come from memory, and only a chunk of them stays in cache for all the register
+    // tiles.
+    const double most_results = (has_constant ? 2 : steps >= 8192 ? 256 : 24) * kRowPiece;
+    if (results >= most_results || steps <= 1024) return std::nullopt;
     chunk_steps = std::clamp(steps / 16, 256.0, 2048.0);
   } else if (is_vertical(stage, pipeline)) {
     const double width = pipeline.estimate(stage.extents[stage.rank - 1]);
@@ -85,7 +88,7 @@ void split(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
   const IndexExpr& whole = stage.extents[chunks.axis];
   const IndexExpr count = ceil_div(whole, chunks.length);
 
-  Stage first{.extents = stage.extents, .rank = stage.rank + 1, .nodes = stage.nodes};
+  Stage first{.extents = stage.extents, .rank = stage.rank + 1, .nodes = stage.nodes, .is_partial = true};
   first.extents.insert(first.extents.begin(), count);
   first.extents[chunks.axis + 1] = min(chunks.length, whole - first.variable(0) * chunks.length);
   Indices old_axes = first.variables();

@@ -89,6 +89,8 @@ struct Group {
   std::vector<TileAxis> axes;  ///< The last changes fastest from task to task.
   std::map<BufferId, IndexExpr> scratch_offsets;
   IndexExpr scratch_bytes;
+  /// Smaller extents get larger tiles, so they may need up to this much more scratch than larger ones.
+  std::int64_t scratch_slack = 0;
   std::vector<std::string> notes;  ///< Why producers were left out.
 
   [[nodiscard]] IndexExpr tile_index(int axis) const {

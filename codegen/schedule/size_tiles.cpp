@@ -18,7 +18,7 @@ constexpr double kEnoughTasks = 16;
 
 class TileSizer {
  public:
-  TileSizer(Group& group, const Pipeline& pipeline, const Target& target)
+  TileSizer(Group& group, Pipeline& pipeline, const Target& target)
       : group_(group), pipeline_(pipeline), target_(target) {
     for (const Member& member : group.members) {
       const double cycles = estimate_cycles(member.stage, pipeline);
@@ -40,14 +40,23 @@ class TileSizer {
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
       if (*axis == panel) continue;
       const IndexExpr least = ceil_div(smallest_size(*axis), quantum(*axis));
-      const IndexExpr others =
-          tile_points(*main_, ~bit(main_->links[*axis]->axis)) * main_->links[*axis]->scale;
-      IndexExpr multiple = max(least, floor_div(budget, others * quantum(*axis)));
+      const Link& link = *main_->links[*axis];
+      const IndexExpr points = tile_points(*main_, ~bit(link.axis)) * link.scale * quantum(*axis);
+      IndexExpr multiple = floor_div(budget, pipeline_.abbreviate(points));
+      if (const IndexExpr bytes = intermediate_bytes(*axis); bytes != 0) {
+        multiple = min(multiple, floor_div(target_.l1_bytes / 3, pipeline_.abbreviate(bytes)));
+      }
+      multiple = max(least, multiple);
       if (*axis + 1 == std::ssize(order) && is_transposing())
         multiple = min(multiple, ceil_div(256, quantum(*axis)));
       set_size(*axis, multiple);
     }
 
+    for (const int axis : order) {
+      const TileAxis& tiled = group_.axes[axis];
+      if (tiled.size.constant() || tiled.size == tiled.extent) continue;
+      group_.scratch_slack += axis == panel ? target_.l2_bytes / 2 : 2 * target_.l1_bytes;
+    }
     if (panel) {
       const VariableSet shared = shared_operand_axes();
       std::ranges::stable_partition(order,
@@ -84,7 +93,7 @@ class TileSizer {
 
   void set_size(int axis, const IndexExpr& quanta) {
     TileAxis& tiled = group_.axes[axis];
-    tiled.size = quanta * quantum(axis);
+    tiled.size = (pipeline_.abbreviate(quanta - 1) + 1) * quantum(axis);
     if (provably_at_most(tiled.extent, tiled.size)) {
       tiled.size = tiled.extent;
     } else if (tiled.size.constant() && tiled.extent.constant()) {
@@ -114,16 +123,22 @@ class TileSizer {
     const bool contracts = main_->nest.is_contraction;
     const double cycles = std::clamp(cycles_ / kEnoughTasks, kSmallestTaskCycles,
                                      contracts ? kContractionTaskCycles : kTaskCycles);
-    double intermediate_bytes = 1;
+    return std::clamp(cycles / std::max(cycles_, 1.0) * pipeline_.estimate_product(main_->stage.extents), 1.0,
+                      1e12);
+  }
+
+  /// What the members hand to each other, for each quantum along a tile axis.
+  [[nodiscard]] IndexExpr intermediate_bytes(int axis) const {
+    IndexExpr bytes = 0;
     for (const Member& member : std::span(group_.members).first(group_.members.size() - 1)) {
+      const Link& link = *member.links[axis];
       for (const Store& store : member.stage.stores) {
-        const Buffer& buffer = pipeline_.buffers[store.access.buffer];
-        intermediate_bytes += pipeline_.estimate_product(buffer.shape) * size_of(buffer.type);
+        const VariableSet others = Dependence(member.stage).of(store.access.indices) & ~bit(link.axis);
+        bytes += tile_points(member, others) * link.scale * quantum(axis) *
+                 size_of(pipeline_.buffers[store.access.buffer].type);
       }
     }
-    const double share = std::min(cycles / std::max(cycles_, 1.0),
-                                  static_cast<double>(target_.l1_bytes) / 3 / intermediate_bytes);
-    return std::clamp(share * pipeline_.estimate_product(main_->stage.extents), 1.0, 1e12);
+    return bytes;
   }
 
   [[nodiscard]] bool is_transposing() const {
@@ -178,13 +193,15 @@ class TileSizer {
     IndexExpr quanta = max(1, floor_div(target_.l2_bytes / 2, column_bytes * unit));
     // Threads share out the rows if they can, since pieces of one row would share cache lines.
     const double shared_bytes = pipeline_.estimate(column_bytes * group_.axes[axis].extent);
-    const bool splits_rows = shared_bytes <= static_cast<double>(target_.l2_bytes) / 8 && rows >= 16;
+    const bool splits_rows = shared_bytes < static_cast<double>(target_.l2_bytes) / 4 && rows >= 16;
     if (!splits_rows &&
         rows * pipeline_.estimate(column_bytes) <= static_cast<double>(target_.l2_bytes) / 2) {
       const double column_cycles = cycles_ / pipeline_.estimate_product(main_->stage.extents) * rows *
                                    pipeline_.estimate(tile_points(*main_, stage.serial_axes()));
-      quanta = min(quanta, static_cast<std::int64_t>(
-                               std::ceil(4 * kTaskCycles / column_cycles / static_cast<double>(unit))));
+      const double task_cycles = std::min(4 * kTaskCycles, cycles_ / 4);
+      quanta =
+          min(quanta,
+              static_cast<std::int64_t>(std::ceil(task_cycles / column_cycles / static_cast<double>(unit))));
     }
     set_size(axis, quanta);
   }
@@ -199,7 +216,7 @@ class TileSizer {
   }
 
   Group& group_;
-  const Pipeline& pipeline_;
+  Pipeline& pipeline_;
   const Target& target_;
   const Member* main_ = nullptr;  ///< The one with the most work.
   double cycles_ = 0;
@@ -207,7 +224,7 @@ class TileSizer {
 
 }  // namespace
 
-void size_tiles(Group& group, const Pipeline& pipeline, const Target& target) {
+void size_tiles(Group& group, Pipeline& pipeline, const Target& target) {
   TileSizer(group, pipeline, target).run();
 }
 

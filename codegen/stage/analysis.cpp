@@ -1,6 +1,7 @@
 #include "sinter/codegen/stage/analysis.h"
 
 #include <algorithm>
+#include <map>
 
 namespace sinter::codegen {
 namespace {
@@ -154,8 +155,23 @@ double cycles_per_point(const Stage& stage) {
   return std::max(bytes, 2.0) / 128 + 8 * positions / static_cast<double>(row);
 }
 
+double cycles_for_constants(const Stage& stage, const Pipeline& pipeline) {
+  constexpr double kBytesPerCycle = 12;
+  constexpr double kCachedBytes = 16 << 10;
+  std::map<BufferId, double> bytes;
+  for (const Access& load : stage.loads()) {
+    const Buffer& buffer = pipeline.buffers[load.buffer];
+    if (buffer.kind == Buffer::Kind::constant && !uses_position(load.indices))
+      bytes[load.buffer] = pipeline.estimate(buffer.bytes());
+  }
+  double total = 0;
+  for (const auto& [buffer, size] : bytes) total += std::max(size - kCachedBytes, 0.0) / kBytesPerCycle;
+  return stage.reduces() ? total : 0;
+}
+
 double estimate_cycles(const Stage& stage, const Pipeline& pipeline) {
-  return cycles_per_point(stage) * pipeline.estimate_product(stage.extents);
+  return cycles_per_point(stage) * pipeline.estimate_product(stage.extents) +
+         cycles_for_constants(stage, pipeline);
 }
 
 std::optional<NarrowProduct> as_narrow_product(const Stage& stage, ExprId value) {

@@ -32,7 +32,10 @@ std::int64_t longest_fold(const Stage& stage);
 
 /// Roughly the cycles that one element of the stage's domain takes, with vectors of 64 bytes.
 double cycles_per_point(const Stage& stage);
-/// The same for the whole domain, at the typical extents.
+/// The wait for a reduction's large constants, which other kernels are likely to have pushed out of the
+/// cache.
+double cycles_for_constants(const Stage& stage, const Pipeline& pipeline);
+/// Both together, at the typical extents.
 double estimate_cycles(const Stage& stage, const Pipeline& pipeline);
 
 /// The narrow factors of a product that a dot instruction could add up: two bf16, or a u8 and an i8.

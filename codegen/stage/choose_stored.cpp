@@ -23,8 +23,9 @@ bool is_pointwise(Op op) {
 
 /// What is known of a node from its operands.
 struct Facts {
-  int weight = 0;              ///< Loads and instructions for one element, if it is inlined.
-  double constant_bytes = -1;  ///< The size of the constants that it derives from; negative if it varies.
+  int weight = 0;                ///< Loads and instructions for one element, if it is inlined.
+  double constant_bytes = -1;    ///< The size of the constants that it derives from; negative if it varies.
+  bool shares_constant = false;  ///< Whether something else derives from them too.
   int users = 0;
 };
 
@@ -78,6 +79,8 @@ class Chooser {
       const Facts& source = facts_[*operand];
       const bool varies = source.constant_bytes < 0 || facts.constant_bytes < 0;
       facts.constant_bytes = varies ? -1 : std::max(facts.constant_bytes, source.constant_bytes);
+      facts.shares_constant =
+          facts.shares_constant || source.shares_constant || (source.constant_bytes > 0 && source.users > 1);
       const bool repeated = std::find(node.operands.begin(), operand, *operand) != operand;
       if (!is_pointwise(node.op) || repeated || elements(*operand) * kShortAxis < elements(id)) continue;
       facts.weight += source.users > 1 && source.weight > kCheapWeight ? 1 : source.weight;
@@ -133,7 +136,9 @@ class Chooser {
     if (is_view(node.op) || as_guards(graph_, id, uses.front().read.indices)) return {};
     if (facts.constant_bytes > 0) {
       // Decoding a narrow constant again beats reading a wide copy of it.
-      if (bytes(id) > facts.constant_bytes && uses.size() <= kShortAxis && node.op != Op::pad) return {};
+      const bool grows =
+          bytes(id) > facts.constant_bytes || (facts.shares_constant && facts.weight <= 2 * kCheapWeight);
+      if (grows && uses.size() <= kShortAxis && node.op != Op::pad) return {};
       if (bytes(id) == facts.constant_bytes || facts.weight > kCheapWeight) return "it is constant";
     }
     const bool widens = node.op == Op::cast && bytes(id) > bytes(node.operands[0]);

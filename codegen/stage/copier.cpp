@@ -61,7 +61,7 @@ void Copier::copy_all() {
 }
 
 Stage with_axes(const Stage& stage, const Shape& extents, int rank, const Indices& old_axes) {
-  Stage result{.extents = extents, .rank = rank, .sorts = stage.sorts};
+  Stage result{.extents = extents, .rank = rank, .is_partial = stage.is_partial, .sorts = stage.sorts};
   Copier(stage, result, old_axes).copy_all();
   return result;
 }

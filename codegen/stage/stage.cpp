@@ -69,6 +69,21 @@ BufferId Pipeline::add_temporary(Type type, const Shape& shape, NodeId node) {
   return static_cast<BufferId>(buffers.size()) - 1;
 }
 
+IndexExpr Pipeline::abbreviate(const IndexExpr& formula) {
+  if (formula.constant()) return formula;
+  abbreviations.push_back(expand(formula));
+  typical.push_back(estimate(formula));
+  return IndexExpr::symbol(static_cast<int>(typical.size()) - 1);
+}
+
+IndexExpr Pipeline::expand(const IndexExpr& expr) const {
+  const auto first = std::ssize(typical) - std::ssize(abbreviations);
+  return substitute(expr, [&](const Atom& leaf) {
+    return leaf.is_symbol() && leaf.id >= first ? std::optional(abbreviations[leaf.id - first])
+                                                : std::nullopt;
+  });
+}
+
 double Pipeline::estimate(const IndexExpr& expr) const {
   const auto of_atom = [&](const Atom& atom) -> double {
     if (atom.is_leaf()) return atom.is_symbol() ? typical[atom.id] : 0;

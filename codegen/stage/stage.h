@@ -111,6 +111,7 @@ struct Stage {
   std::vector<Accumulator> accumulators;
   std::vector<Store> stores;
   std::vector<NodeId> nodes;  ///< What it computes, for reports.
+  bool is_partial = false;    ///< Its first axis counts the chunks of a split reduction.
   bool sorts = false;         ///< Stands for the runtime's argsort of its one load into its one store.
 
   [[nodiscard]] int axes() const { return static_cast<int>(extents.size()); }
@@ -137,6 +138,13 @@ struct Pipeline {
   std::vector<Stage> stages;
   std::vector<double> typical;  ///< The value of each symbol to tune for. Results never depend on a run's.
 
+  /// What the last symbols stand for. They keep formulas short while loops are built on them.
+  Indices abbreviations;
+
+  /// A symbol for a formula that is never negative.
+  IndexExpr abbreviate(const IndexExpr& formula);
+  /// In the graph's own symbols.
+  [[nodiscard]] IndexExpr expand(const IndexExpr& expr) const;
   BufferId add_temporary(Type type, const Shape& shape, NodeId node);
   [[nodiscard]] IndexExpr offset(const Access& access) const {
     return buffers[access.buffer].offset(access.indices);
