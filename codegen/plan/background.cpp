@@ -1,11 +1,10 @@
 #include "sinter/codegen/plan/background.h"
 
-#include <algorithm>
 #include <future>
 #include <system_error>
 #include <thread>
 
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/plan/generate.h"
 #include "sinter/runtime/process.h"
 
 namespace sinter::codegen {
@@ -27,9 +26,7 @@ struct Compilation {
   std::once_flag collect_once;
 
   [[nodiscard]] bool is_for(const Graph& other, int other_key) const {
-    return key == other_key && generation == process::generation &&
-           std::ranges::equal(graph.nodes, other.nodes, {}, &Node::data, &Node::data) &&
-           to_text(graph, false) == to_text(other, false);
+    return key == other_key && generation == process::generation && Outline(graph) == Outline(other);
   }
 };
 

@@ -71,7 +71,8 @@ struct Blueprint {
   std::vector<int> step_of_node;  ///< For drawing; -1 where no step computes the node.
 };
 
-/// Fuses, schedules and lowers a simplified graph. The reports are written only if `explain` is set.
+/// Fuses, schedules and lowers a simplified graph, without looking at the bytes of its constants.
+/// The reports are written only if `explain` is set.
 [[nodiscard]] Blueprint make_blueprint(const Graph& graph, const Target& target, bool explain = false);
 
 }  // namespace sinter::codegen

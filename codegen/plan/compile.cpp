@@ -10,12 +10,11 @@
 #include <set>
 
 #include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/llvm/jit.h"
 #include "sinter/codegen/plan/background.h"
 #include "sinter/codegen/plan/explain.h"
 #include "sinter/codegen/plan/gate.h"
+#include "sinter/codegen/plan/generate.h"
 #include "sinter/codegen/plan/host_plan.h"
-#include "sinter/codegen/plan/image.h"
 #include "sinter/runtime/process.h"
 
 namespace sinter {
@@ -46,14 +45,7 @@ class Compiler : public Toolchain {
   [[nodiscard]] PlanSource generate(const Graph& graph) const override {
     const Target target = find_target(target_);
     if (!can_run(target)) throw Error("this machine cannot run code for the target " + target.name);
-    const Blueprint blueprint = make_blueprint(graph, target);
-    const PlanImage image = make_image(graph, blueprint, target, observed_);
-    std::vector<NamedKernel> kernels;
-    for (const Step* step : image.kernels) kernels.push_back({&*step->kernel, step->name});
-    auto code = load_kernels(kernels, target);
-    std::vector<sinter_kernel> entries;
-    for (const auto& kernel : code) entries.push_back(kernel->entry);
-    return link(image, blueprint, entries, std::make_shared<decltype(code)>(std::move(code)));
+    return generate_plan(graph, target, observed_);
   }
 
   [[nodiscard]] PlanSource interpret(const Graph& graph) const override {

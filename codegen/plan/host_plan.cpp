@@ -102,7 +102,7 @@ PlanSource wrap_function(const Graph& graph, Toolchain::Function function, int o
   }
   blueprint.steps.push_back(std::move(step));
   const sinter_kernel kernel = call_function;
-  return link(make_image(graph, blueprint, {.name = "host"}, observed), blueprint, {&kernel, 1}, held);
+  return link(make_image(graph, blueprint, {.name = "host"}, observed), {&kernel, 1}, {}, held);
 }
 
 Toolchain::Function interpreter_of(const Graph& graph) {

@@ -250,7 +250,8 @@ PlanImage make_image(const Graph& graph, const Blueprint& blueprint, const Targe
   return ImageWriter(graph, blueprint, target, observed).write();
 }
 
-PlanSource link(const PlanImage& image, const Blueprint& blueprint, std::span<const sinter_kernel> kernels,
+PlanSource link(const PlanImage& image, std::span<const sinter_kernel> kernels,
+                std::span<const std::shared_ptr<const ConstantData>> constants,
                 std::shared_ptr<const void> code) {
   const auto linked = std::make_shared<std::pair<std::vector<std::byte>, std::shared_ptr<const void>>>(
       image.bytes, std::move(code));
@@ -258,13 +259,11 @@ PlanSource link(const PlanImage& image, const Blueprint& blueprint, std::span<co
   for (const auto [offset, kind, index] : image.pointers) {
     const void* address = kind == PointerKind::image    ? bytes + index
                           : kind == PointerKind::kernel ? reinterpret_cast<const void*>(kernels[index])
-                                                        : blueprint.constants[index].data->bytes.get();
+                                                        : constants[index]->bytes.get();
     std::memcpy(bytes + offset, &address, sizeof address);
   }
   PlanSource source{{linked, reinterpret_cast<const sinter_plan*>(bytes)}};
-  for (const PlanConstant& constant : blueprint.constants) {
-    source.constants.push_back({constant.data, constant.data && constant.data->mapped});
-  }
+  for (const auto& constant : constants) source.constants.push_back({constant, constant && constant->mapped});
   return source;
 }
 

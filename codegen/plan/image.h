@@ -36,8 +36,9 @@ struct PlanImage {
 [[nodiscard]] PlanImage make_image(const Graph& graph, const Blueprint& blueprint, const Target& target,
                                    int observed = 0);
 
-/// Fills in the pointers of a copy in memory, which keeps `code` alive.
-[[nodiscard]] PlanSource link(const PlanImage& image, const Blueprint& blueprint,
-                              std::span<const sinter_kernel> kernels, std::shared_ptr<const void> code);
+/// Fills in the pointers of a copy in memory, which keeps `code` alive. A setup's constant is null.
+[[nodiscard]] PlanSource link(const PlanImage& image, std::span<const sinter_kernel> kernels,
+                              std::span<const std::shared_ptr<const ConstantData>> constants,
+                              std::shared_ptr<const void> code);
 
 }  // namespace sinter::codegen

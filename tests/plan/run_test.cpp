@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <random>
 
+#include "sinter/codegen/llvm/jit.h"
 #include "sinter/codegen/plan/explain.h"
 #include "sinter/codegen/plan/image.h"
 #include "sinter/runtime/process.h"
@@ -190,6 +191,48 @@ TEST(Scratch, APreparedRunNeitherAllocatesNorLocks) {
   EXPECT_EQ(context.scratch_bytes(), reserved);
 }
 
+TEST(Constants, GraphsThatDifferOnlyInThemAreGeneratedOnce) {
+  constexpr int kSide = 64;
+  const auto filled = [](float value) {
+    const auto elements = std::make_shared<Floats>(kSide * kSide, value);
+    return std::make_shared<const codegen::ConstantData>(
+        std::shared_ptr<const std::byte>(elements, reinterpret_cast<std::byte*>(elements->data())),
+        4 * kSide * kSide);
+  };
+  Context context;
+  const auto layer = [&](const auto& weight, const auto& bias) {
+    const Shape shape = {kSide, kSide};
+    return codegen::compile(graph_of([&](GraphBuilder& g) {
+                              const Array product = matmul(g.input("x", Type::f32, shape),
+                                                           g.constant(Type::f32, shape, weight));
+                              g.output("y", product + g.constant(Type::f32, shape, bias));
+                            }),
+                            context);
+  };
+  const auto result = [&](const Plan& plan) {
+    Floats x(kSide * kSide, 1);
+    Floats y(x.size());
+    run(plan, context, {tensor_of(x.data(), {kSide, kSide}), tensor_of(y.data(), {kSide, kSide})}).check();
+    return y.back();
+  };
+  const auto kernels_asked_for = [] {
+    const auto counts = codegen::code_counters();
+    return counts.compiled + counts.from_disk + counts.from_memory;
+  };
+
+  auto one = filled(1);
+  const auto two = filled(2);
+  Plan first = layer(one, two);
+  const std::int64_t before = kernels_asked_for();
+  const Plan second = layer(two, filled(3));
+  EXPECT_EQ(kernels_asked_for(), before);
+  EXPECT_EQ(result(first), 66);
+  EXPECT_EQ(result(second), 131);
+  EXPECT_EQ(result(layer(two, two)), 130);
+  first = {};
+  EXPECT_EQ(one.use_count(), 1);
+}
+
 TEST(Formulas, AgreeWithTheAlgebra) {
   std::mt19937 random(4);
   Context context;
@@ -203,7 +246,7 @@ TEST(Formulas, AgreeWithTheAlgebra) {
                                 codegen::min(s, n * 2) + codegen::max(-s, 3), round_up(n, 16) - s}) {
     graph.requirements = {{codegen::Requirement::Kind::zero, 1, "{}", {expr}}};
     const codegen::Blueprint nothing;
-    const Plan plan(link(make_image(graph, nothing, {}), nothing, {}, nullptr), context);
+    const Plan plan(link(make_image(graph, nothing, {}), {}, {}, nullptr), context);
     for (int round = 0; round < 200; ++round) {
       std::int64_t values[] = {static_cast<int>(random() % 41) - 20, static_cast<int>(random() % 9)};
       ASSERT_EQ(run(plan, context, {tensor_of(values, {}), tensor_of<float>(nullptr, {values[1]})}).message(),
