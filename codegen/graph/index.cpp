@@ -64,14 +64,27 @@ bool within(const IndexExpr& expr, const IndexExpr& limit) {
   return provably_nonnegative(expr) && provably_less(expr, limit);
 }
 
-/// Finds a factor of the constant `divisor` such that `expr` is `factor * whole + rest`, with rest below it.
-std::optional<std::pair<std::int64_t, Division>> divide_by_factor(const IndexExpr& expr,
-                                                                  const IndexExpr& divisor) {
-  if (!divisor.constant()) return std::nullopt;
+struct Factored {
+  IndexExpr factor;
+  IndexExpr cofactor;  ///< What is left of the divisor.
+  Division parts;
+};
+
+/// Finds a factor of `divisor` such that `expr` is `factor * whole + rest`, with rest below it. The factors
+/// tried are the strides of the variables.
+std::optional<Factored> divide_by_factor(const IndexExpr& expr, const IndexExpr& divisor) {
   for (const Term& term : expr.terms()) {
-    const std::int64_t factor = std::gcd(term.coefficient, divisor.offset());
-    if (factor == 1) continue;
-    if (Division parts = divide_terms(expr, factor); within(parts.rest, factor)) return {{factor, parts}};
+    const auto variable = std::ranges::find_if(term.factors, &Atom::is_variable);
+    IndexExpr factor = variable == term.factors.end() ? 1 : slope(expr, variable->id).value_or(1);
+    if (factor.constant() || divisor.constant()) {
+      factor = std::gcd(term.coefficient, divisor.offset());
+      for (const Term& part : divisor.terms()) factor = std::gcd(factor.offset(), part.coefficient);
+    }
+    if (factor == 1 || factor == divisor || any_leaf(factor, &Atom::is_variable)) continue;
+    const auto [cofactor, misfit] = divide_terms(divisor, factor);
+    if (misfit != 0) continue;
+    if (Division parts = divide_terms(expr, factor); within(parts.rest, factor))
+      return Factored{factor, cofactor, parts};
   }
   return std::nullopt;
 }
@@ -230,7 +243,7 @@ IndexExpr floor_div(const IndexExpr& a, const IndexExpr& b) {
   if (rest == 0 || within(rest, b)) return whole;
   if (const auto rounded = divide_by_rounding(rest, b)) return whole + rounded->whole;
   if (const auto factored = divide_by_factor(rest, b)) {
-    return whole + floor_div(factored->second.whole, b.offset() / factored->first);
+    return whole + floor_div(factored->parts.whole, factored->cofactor);
   }
   if (const Atom* inner = rest.atom(); inner != nullptr && inner->kind == Kind::quotient) {
     return whole + floor_div(inner->a, inner->b * b);
@@ -244,8 +257,8 @@ IndexExpr floor_mod(const IndexExpr& a, const IndexExpr& b) {
   if (rest == 0 || within(rest, b)) return rest;
   if (const auto rounded = divide_by_rounding(rest, b)) return rounded->rest;
   if (const auto factored = divide_by_factor(rest, b)) {
-    const auto& [factor, parts] = *factored;
-    return floor_mod(parts.whole, b.offset() / factor) * factor + parts.rest;
+    const auto& [factor, cofactor, parts] = *factored;
+    return floor_mod(parts.whole, cofactor) * factor + parts.rest;
   }
   return IndexExpr(Atom{.kind = Kind::remainder, .a = rest, .b = b});
 }

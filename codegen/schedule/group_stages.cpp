@@ -243,8 +243,7 @@ class Grouper {
       contracts = contracts || contraction;
       const VariableSet before_tiled =
           bit(std::min(std::countr_zero(member.tiled_axes()), member.stage.rank)) - 1;
-      loses_batch = loses_batch ||
-                    (contraction && !group.axes.empty() && points(member.stage, before_tiled) > kThin / 8);
+      loses_batch = loses_batch || (contraction && !group.axes.empty() && before_tiled != 0);
       columns = columns || (group.axes.size() == 1 &&
                             runs_along_rows(member, 0, static_cast<double>(target_.l2_bytes) / 4));
       loses_own_axes = loses_own_axes || std::ssize(member.links) < member.stage.rank;

@@ -137,7 +137,7 @@ class Model {
     if (!is_far(access)) return 0;
     const double panel = profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) *
                          access.bytes * (is_horizontal() ? 1 : nest_.step(nest_.vector_axis));
-    return (panel > 0.6 * static_cast<double>(profile_.target.l2_bytes) ? kL3Load : kL2Load) - 1;
+    return (panel > 0.4 * static_cast<double>(profile_.target.l2_bytes) ? kL3Load : kL2Load) - 1;
   }
 
   /// Instructions for each vector of an access, as `BufferAccess` will do it.
