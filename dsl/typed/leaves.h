@@ -36,8 +36,8 @@ struct TensorLeaf {
   using Static = Type;
   static constexpr Needs kNeeds{{1}, true};
 
-  template <Tensorlike X>
-  explicit TensorLeaf(X&& tensor) : body(std::forward<X>(tensor).body()) {}
+  explicit TensorLeaf(const typename Type::template as<Tensor>& tensor) : body(tensor.body().lease()) {}
+  explicit TensorLeaf(typename Type::template as<Tensor>&& tensor) : body(std::move(tensor).body()) {}
   void gather(Arguments& arguments) const { arguments.add_tensor(body.elements().tensor); }
   Array lower(Inputs* inputs) const { return inputs->tensor(Type::type, Type::extents); }
 

@@ -1,6 +1,8 @@
 // What a `Tensor` and a `Constant` hold, without their static types.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <memory>
 #include <utility>
@@ -18,35 +20,50 @@ struct Elements {
 };
 
 /// The part of a `Tensor` that expressions share, so that they see it resized and outlast it.
-struct TensorBody : Elements {
+///
+/// Counting references atomically would double the time of a small assignment. So the thread that made a body
+/// may instead take one of a few leases, with a plain store, and any thread may give it back with another. If
+/// the last reference is dropped while leases are out, it is parked until they are back.
+struct alignas(16) TensorBody : Elements {
   std::atomic<int> references = 1;
+  std::atomic<bool> is_parked = false;
+  std::array<std::atomic<bool>, 8> leases{};
+  pthread_t maker = pthread_self();
+
+  [[nodiscard]] bool is_leased() const;
 };
 
-/// A counted reference of one word, which keeps expressions small.
+/// A counted reference or a lease, in one word, which keeps expressions small.
 class BodyReference {
  public:
-  explicit BodyReference(TensorBody* adopted) : body_(adopted) {}
-  BodyReference(const BodyReference& other) : body_(other.body_) {
-    if (body_ != nullptr) body_->references.fetch_add(1, std::memory_order_relaxed);
+  explicit BodyReference(TensorBody* adopted) : word_(reinterpret_cast<std::uintptr_t>(adopted)) {}
+  BodyReference(const BodyReference& other) : BodyReference(other.get()) {
+    if (word_ != 0) get()->references.fetch_add(1, std::memory_order_relaxed);
   }
-  BodyReference(BodyReference&& other) noexcept : body_(other.body_) { other.body_ = nullptr; }
+  BodyReference(BodyReference&& other) noexcept : word_(other.word_) { other.word_ = 0; }
   BodyReference& operator=(BodyReference other) noexcept {
-    std::swap(body_, other.body_);
+    std::swap(word_, other.word_);
     return *this;
   }
   ~BodyReference() {
-    if (body_ != nullptr) release(body_);
+    if (word_ != 0) release(word_);
   }
 
-  [[nodiscard]] TensorBody* get() const { return body_; }
+  /// A copy of a Tensor's own reference, as a lease if that is possible.
+  [[nodiscard]] BodyReference lease() const;
+
+  [[nodiscard]] TensorBody* get() const { return reinterpret_cast<TensorBody*>(word_ & ~kLeaseBits); }
   /// A Tensor that has been moved from reads as one that no plan accepts.
-  [[nodiscard]] const Elements& elements() const { return body_ != nullptr ? *body_ : moved_from; }
+  [[nodiscard]] const Elements& elements() const { return word_ != 0 ? *get() : moved_from; }
 
  private:
-  static void release(TensorBody* body) noexcept;
+  /// These hold one more than the number of the lease.
+  static constexpr std::uintptr_t kLeaseBits = alignof(TensorBody) - 1;
+
+  static void release(std::uintptr_t word) noexcept;
 
   static const Elements moved_from;
-  TensorBody* body_;
+  std::uintptr_t word_;
 };
 
 i64 byte_count(const sinter_tensor& tensor);

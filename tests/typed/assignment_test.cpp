@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support.h"
 
 namespace sinter::test {
@@ -32,6 +34,22 @@ TEST(Assignment, ExpressionsOutliveAndRereadTheirTensors) {
   Vector b = {5};
   std::swap(a, b);
   EXPECT_EQ(twice.item(), 10);
+}
+
+TEST(Assignment, TheLastExpressionFreesATensorOnAnyThread) {
+  for (const int count : {1, 20}) {
+    auto x = std::make_unique<Vector>(Vector{1, 2});
+    const std::weak_ptr<const void> memory = x->owner();
+    std::vector<decltype(-*x)> expressions;
+    while (std::ssize(expressions) < count) expressions.push_back(-*x);
+    x.reset();
+    std::jthread([&] {
+      const auto copy = expressions.front();
+      expressions.clear();
+      EXPECT_TRUE(holds(copy, {2}, {-1, -2}));
+    }).join();
+    EXPECT_TRUE(memory.expired());
+  }
 }
 
 TEST(Assignment, ReadsBeforeItWrites) {
