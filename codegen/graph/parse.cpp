@@ -63,10 +63,11 @@ enum class Unknown : std::uint8_t { error, extent, stride, position };
 
 class Parser {
  public:
-  Parser(std::string_view text, std::string_view source) : lexer_(text), source_(source) {}
+  Parser(std::string_view text, std::string_view source) : text_(text), lexer_(text), source_(source) {}
 
   Graph parse() && {
     try {
+      count_definitions();
       advance();
       advance();
       skip_empty_lines();
@@ -88,6 +89,24 @@ class Parser {
   }
 
  private:
+  /// Far quicker than building a million nodes to find that there is one more.
+  void count_definitions() {
+    if (std::ranges::count(text_, '=') + std::ranges::count(text_, ':') <= kMaxNodes) return;
+    Lexer ahead(text_);
+    int count = 0;
+    for (int position = 0;; ++position) {
+      const Token token = ahead.next();
+      blamed_ = token.offset;
+      if (token.kind == Kind::end_of_text) return;
+      if (token.kind == Kind::end_of_line) position = -1;
+      // As in `y = ...`, `y: ...` and `input x: ...`.
+      const bool defines =
+          token.kind == Kind::punctuation && (position == 1 || (position == 2 && token.text == ":"));
+      if (defines && ++count > kMaxNodes)
+        throw Error(fmt::format("the graph is over the limit of {} nodes", kMaxNodes));
+    }
+  }
+
   // Tokens. An error is blamed on the last token taken, unless it says otherwise.
 
   Token advance() {
@@ -460,6 +479,7 @@ class Parser {
     }
   }
 
+  std::string_view text_;
   Lexer lexer_;
   std::string_view source_;
   Token token_;

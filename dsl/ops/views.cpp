@@ -14,9 +14,17 @@ Array reshape(Array x, Shape shape) {
   if (const auto unknown = std::ranges::find(shape, IndexExpr(-1)); unknown != shape.end()) {
     ShapeCheck check(x.builder(), "reshape", {x.shape(), shape});
     check.that(std::ranges::count(shape, IndexExpr(-1)) == 1, "only one extent may be -1");
-    *unknown = 1;
-    const IndexExpr known = product(shape);
-    *unknown = floor_div(product(x.shape()), known);
+    // Extents that both shapes have cancel first, which the algebra could not see in their products.
+    Shape from = x.shape();
+    IndexExpr known = 1;
+    for (const IndexExpr& extent : shape) {
+      if (const auto same = std::ranges::find(from, extent); same != from.end()) {
+        from.erase(same);
+      } else if (extent != -1) {
+        known *= extent;
+      }
+    }
+    *unknown = floor_div(product(from), known);
     rules::reshape(check, x.shape(), shape);
   }
   return x.builder().add({.op = Op::reshape, .shape = std::move(shape)}, {x});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sinter/codegen/graph/gradient.h"
 #include "sinter/dsl/ops/ops.h"
 #include "sinter/tests/differential/generator.h"
 
@@ -320,6 +321,18 @@ Array attending(Generator& g) {
   return attention(q, k, v, options);
 }
 
+/// The backward pass of what came before, by one of the inputs.
+Array gradient(Generator& g) {
+  const Array y = g.recent(Types::floating);
+  const Array x(g.builder, g.builder.inputs()[g.between(0, std::ssize(g.builder.inputs()) - 1)].node);
+  const Array seed = g.array(y.type(), y.shape());
+  for (int id = x.id(); id <= y.id(); ++id) {
+    const codegen::Node& node = g.builder.node(id);
+    if (is_float(node.type) && !node.operands.empty() && info(node.op).derivative == nullptr) return {};
+  }
+  return codegen::backpropagate({y}, {seed}, {x})[0];
+}
+
 constexpr Recipe kRecipes[] = {
     {"elementwise", 22, elementwise},
     {"cast", 4, conversion},
@@ -338,6 +351,7 @@ constexpr Recipe kRecipes[] = {
     {"matmul", 5, contraction},
     {"conv", 2, convolution},
     {"attention", 1, attending},
+    {"gradient", 4, gradient},
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ TEST(Gradients, AgreeWithCentralDifferencesOnRandomGraphs) {
     test.graph = simplify(test.graph);
     compared += check_against_differences(test) ? 1 : 0;
   }
-  EXPECT_GT(compared, kSeeds * 0.9);
+  EXPECT_GT(compared, kSeeds * 0.98);
 }
 
 TEST(Gradients, OfEachElementwiseOperationAgreeWithCentralDifferences) {

@@ -7,6 +7,7 @@ thread count. A ratio is the best peer's time over Sinter's.
 """
 
 import argparse
+import functools
 import gzip
 import json
 import math
@@ -22,7 +23,7 @@ from typing import Any
 import numpy as np
 
 # As in examples/fashion_mnist/models.h. Convolution weights are OHWI.
-WEIGHTS = {
+WEIGHTS: dict[str, list[tuple[int, ...]]] = {
     "mlp": [(256, 784), (128, 256), (10, 128)],
     "cnn": [(16, 3, 3, 1), (32, 3, 3, 16), (10, 7 * 7 * 32)],
 }
@@ -141,8 +142,8 @@ def jax_step(model: str, images: Any, labels: Any) -> Step:
 
 
 PEERS: dict[str, Callable[[str, Any, Any], Step]] = {
-    "torch-step": lambda *given: torch_step(*given, whole=True),
-    "torch-loss": lambda *given: torch_step(*given, whole=False),
+    "torch-step": functools.partial(torch_step, whole=True),
+    "torch-loss": functools.partial(torch_step, whole=False),
     "jax": jax_step,
 }
 
@@ -164,7 +165,7 @@ def time_step(step: Step) -> float:
 def measure(options: argparse.Namespace, program: str, threads: int) -> list[float]:
     """One time for each model and batch."""
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))
-    commands = [[sys.executable, __file__, *sys.argv[1:], "--as", program]]
+    commands: list[list[Any]] = [[sys.executable, __file__, *sys.argv[1:], "--as", program]]
     if program == "sinter":
         common = [options.sinter, "--time-step", "--data", options.data, "--threads", threads]
         commands = [[*common, "--model", model, "--batch", batch] for model, batch in rows(options)]
