@@ -166,9 +166,9 @@ class Loader {
     bytes_[i] = SharedConstants::share(lineages_[i], bytes_[i]);
 
     for_sources(setup, i, [&](int source) {
-      if (--readers_[source] > 0) return;
+      // Even if steps read it too: a gather from a table brings back only the pages that it needs.
       if (sources_[source].mapped) drop_pages(plan_.constants[source]);
-      bytes_[source].reset();
+      if (--readers_[source] == 0) bytes_[source].reset();
     });
   }
 
