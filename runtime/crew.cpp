@@ -10,7 +10,7 @@ namespace sinter {
 namespace {
 
 /// n threads are worth it from this times n squared: each one adds to the cost of a region, and saves less.
-constexpr std::int64_t kCyclesPerThreadSquared = 1'200;
+constexpr std::int64_t kCyclesPerThreadSquared = 1'800;
 /// Work worth a claim, which may cost two cache misses.
 constexpr std::int64_t kCyclesPerPiece = 8'000;
 constexpr std::int64_t kFewestPieces = 4;

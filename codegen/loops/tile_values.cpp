@@ -206,10 +206,26 @@ Vec TileValues::interleaved(ExprId id, const Point& point) {
   return values_.at({id, point});
 }
 
+/// A stencil's load that lies across two vectors of an earlier column is a shuffle of them, which is cheaper
+/// than a load across two cache lines.
+Vec TileValues::shifted_load(ExprId id, const Point& point, const Place& place) {
+  const int axis = tile_.vector_axis;
+  if (axis < 0 || !builder_.target().has_masks || point[axis] + 1 >= tile_.axes[axis].copies || place.mask)
+    return {};
+  Point next = point;
+  ++next[axis];
+  const auto [leftmost, distance] = leftmost_neighbour(stage_, id, axis);
+  if (distance == 0 || distance >= tile_.lanes || active_at(next) || scope_.lane_stride(place.offset) != 1)
+    return {};
+  const std::array pair = {get(leftmost, point), get(leftmost, next)};
+  return pick_lanes(pair, tile_.lanes, [shift = distance](int lane) { return lane + shift; });
+}
+
 Vec TileValues::load(ExprId id, const Point& point) {
   const Expr& expr = stage_.exprs[id];
   BufferAccess memory(scope_, expr.access.buffer, tile_.lanes);
   const Place place = place_of(expr.access, expr.guards, point);
+  if (const Vec shifted = shifted_load(id, point, place)) return shifted;
   if (!memory.is_strided(place) || uses_position(expr.access.indices)) return memory.load(place);
 
   std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);

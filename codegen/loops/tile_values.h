@@ -69,6 +69,7 @@ class TileValues {
   Vec map(ExprId id, const Point& point);
   [[nodiscard]] bool can_interleave(ExprId id) const;
   Vec interleaved(ExprId id, const Point& point);
+  Vec shifted_load(ExprId id, const Point& point, const Place& place);
   Vec load(ExprId id, const Point& point);
   Vec position(ExprId id, const Point& point);
   Vec fold(ExprId id, const Point& point);

@@ -147,9 +147,8 @@ class NestChooser {
     double tasks = 1;
     for (const auto& [axis, quantum] : quanta_) {
       const auto common = static_cast<double>(std::lcm<std::int64_t>(quantum, nest.step(axis)));
-      const bool cuts_rows =
-          axis == nest.vector_axis && stage_.axes() > 1 && !nest.is_contraction && !stage_.is_sequential();
-      tasks *= std::ceil(profile_.extents[axis] / std::max(common, cuts_rows ? kPrivateRowElements / 2 : 1));
+      tasks *= std::ceil(profile_.extents[axis] /
+                         std::max(common, shortest_piece(stage_, nest, axis, profile_.pipeline)));
       if (quantum > 1 && common < profile_.extents[axis])
         cost *= 1 + kGrowthPenalty * (common / static_cast<double>(quantum) - 1);
     }
@@ -166,6 +165,13 @@ class NestChooser {
 };
 
 }  // namespace
+
+double shortest_piece(const Stage& stage, const Nest& nest, int axis, const Pipeline& pipeline) {
+  const auto runs_along = [&](const Access& access) { return pipeline.estimate_stride(access, axis) == 1; };
+  const bool cuts_rows = stage.axes() > 1 && !nest.is_contraction && axis == nest.vector_axis &&
+                         runs_along(stage.stores[0].access) && std::ranges::any_of(stage.loads(), runs_along);
+  return !cuts_rows ? 1 : stage.is_sequential() ? kSequentialRowElements : kPrivateRowElements;
+}
 
 Nest choose_nest(const Stage& stage, const Quanta& quanta, const Pipeline& pipeline, const Target& target) {
   const StageProfile profile(stage, pipeline, target);

@@ -15,4 +15,7 @@ using Quanta = std::map<int, std::int64_t>;
 [[nodiscard]] Nest choose_nest(const Stage& stage, const Quanta& quanta, const Pipeline& pipeline,
                                const Target& target);
 
+/// The fewest places along an axis that a task should have, if the axis runs along the rows of a matrix.
+double shortest_piece(const Stage& stage, const Nest& nest, int axis, const Pipeline& pipeline);
+
 }  // namespace sinter::codegen

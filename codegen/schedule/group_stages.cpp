@@ -225,7 +225,8 @@ class Grouper {
                     Dependence(member.stage).of(load.indices) == bit(member.stage.axes()) - 1 &&
                     pipeline_.estimate_product(buffer.shape) * size_of(buffer.type) > bytes &&
                     (bytes == 0 ||
-                     points(member.stage, ~bit(axis)) * kPrivateRowElements * size_of(buffer.type) > bytes);
+                     points(member.stage, ~bit(axis)) * 2 * kPrivateRowElements * size_of(buffer.type) >
+                         bytes);
            });
   }
 
@@ -254,8 +255,7 @@ class Grouper {
     for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
       const bool is_column = std::ranges::any_of(
           group.members, [&](const Member& member) { return runs_along_rows(member, axis); });
-      tasks *=
-          std::ceil(pipeline_.estimate(group.axes[axis].extent) / (is_column ? kPrivateRowElements / 2 : 1));
+      tasks *= std::ceil(pipeline_.estimate(group.axes[axis].extent) / (is_column ? kPrivateRowElements : 1));
     }
     if (contracts) tasks /= kContractionRows / 2;
     if (group.axes.empty()) return "every tile would need all of it";

@@ -146,6 +146,9 @@ class Model {
     const double each = access.load < 0 ? 2 : 1;
     if (stride == 0) return each;
     if (should_pack(access)) return each;
+    // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.
+    if (access.is_shifted && stride == 1)
+      return profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5;
     // A constant that one program packs and another does not would be in memory twice.
     if (stride == 1) return each * (access.is_constant && nest_.is_contraction && access.in_step ? 2 : 1);
     double run = access.strides[kFoldVariable] == 1 ? profile_.fold_extent : 1;

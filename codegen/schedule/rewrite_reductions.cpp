@@ -59,7 +59,7 @@ std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline
   } else if (is_vertical(stage, pipeline)) {
     const double width = pipeline.estimate(stage.extents[stage.rank - 1]);
     const bool splits_in_cache =
-        results * steps <= l2_floats && results >= 2 * std::min(width, kPrivateRowElements);
+        results * steps <= l2_floats && results >= 2 * std::min(width, 2 * kPrivateRowElements);
     const bool splits_outside =
         results >= kEnoughTasks * width && (steps * width <= l2_floats || width <= 2 * kRowPiece);
     if (splits_in_cache || splits_outside) return std::nullopt;

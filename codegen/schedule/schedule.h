@@ -15,7 +15,9 @@ namespace sinter::codegen {
 constexpr int kFirstTileVariable = 1 << 20;
 
 /// Threads that take shorter pieces of the same rows fetch each other's cache lines.
-constexpr double kPrivateRowElements = 512;
+constexpr double kPrivateRowElements = 256;
+/// Scans and scatters have nothing but their rows to share out, so they go down to a pair of lines.
+constexpr double kSequentialRowElements = 32;
 
 /// The longest stride that is cheaper to load whole and thin out than to gather.
 constexpr int kMaxShuffledStride = 4;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "sinter/codegen/schedule/choose_nest.h"
 #include "sinter/codegen/stage/analysis.h"
 
 namespace sinter::codegen {
@@ -68,7 +69,7 @@ class TileSizer {
  private:
   [[nodiscard]] std::int64_t quantum(int axis) const { return group_.axes[axis].quantum; }
 
-  /// Keeps what halos compute twice to a few percent.
+  /// Keeps what halos compute twice to a few percent, and threads off each other's cache lines.
   [[nodiscard]] std::int64_t smallest_size(int axis) const {
     double size = 1;
     for (const Member& member : group_.members) {
@@ -79,16 +80,8 @@ class TileSizer {
                                                                        : link.halo();
       size += 10 * share * static_cast<double>(halo) / static_cast<double>(link.scale);
     }
-    const Link& link = *main_->links[axis];
-    const bool cuts_rows = main_->stage.axes() > 1 && !main_->nest.is_contraction &&
-                           link.axis == main_->nest.vector_axis &&
-                           pipeline_.estimate_stride(main_->stage.stores[0].access, link.axis) == 1 &&
-                           size == 1 && (main_->stage.rank == 1 || link.axis + 1 == main_->stage.rank);
-    const bool is_far = cycles_ > 100 * kTaskCycles;
-    return static_cast<std::int64_t>(cuts_rows && !is_transposing()
-                                         ? kPrivateRowElements /
-                                               (is_far || main_->stage.is_sequential() ? 32 : 2)
-                                         : size);
+    return static_cast<std::int64_t>(
+        std::max(size, shortest_piece(main_->stage, main_->nest, main_->links[axis]->axis, pipeline_)));
   }
 
   void set_size(int axis, const IndexExpr& quanta) {

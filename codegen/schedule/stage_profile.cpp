@@ -9,11 +9,11 @@ using Kind = Expr::Kind;
 
 StageProfile::StageProfile(const Stage& stage, const Pipeline& pipeline, const Target& target)
     : stage(stage),
+      pipeline(pipeline),
       target(target),
       dependence(stage),
       is_contraction(codegen::is_contraction(stage, pipeline)),
-      fold_extent(static_cast<double>(longest_fold(stage))),
-      pipeline_(pipeline) {
+      fold_extent(static_cast<double>(longest_fold(stage))) {
   for (const IndexExpr& extent : stage.extents) extents.push_back(std::max(1.0, pipeline.estimate(extent)));
   if (is_contraction) find_dots();
   for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) survey(id);
@@ -69,15 +69,15 @@ void StageProfile::find_dots() {
 StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_step) const {
   Traffic result{.axes = dependence.of(access.indices),
                  .in_step = in_step,
-                 .bytes = size_of(pipeline_.buffers[access.buffer].type)};
+                 .bytes = size_of(pipeline.buffers[access.buffer].type)};
   VariableSet scattered = 0;
   for (const IndexExpr& index : access.indices)
     scattered |= uses_position({index}) ? dependence.of(index) : 0;
-  const IndexExpr offset = pipeline_.offset(access);
+  const IndexExpr offset = pipeline.offset(access);
   for (int axis = 0; axis <= kFoldVariable; ++axis) {
     if ((result.axes & bit(axis)) == 0) continue;
     const auto stride = (scattered & bit(axis)) != 0 ? std::nullopt : slope(offset, axis);
-    result.strides[axis] = stride ? std::abs(pipeline_.estimate(*stride)) : INFINITY;
+    result.strides[axis] = stride ? std::abs(pipeline.estimate(*stride)) : INFINITY;
     if (!stride || !stride->constant() || stride->offset() * result.bytes % 2048 == 0)
       result.awkward_axes |= bit(axis);
   }
@@ -113,15 +113,16 @@ void StageProfile::survey(ExprId id) {
   const bool in_step = dependence.in_step[id];
   if (expr.kind == Kind::load) {
     Traffic& load = traffic.emplace_back(traffic_of(expr.access, in_step));
-    const Buffer& buffer = pipeline_.buffers[expr.access.buffer];
+    const Buffer& buffer = pipeline.buffers[expr.access.buffer];
     load.load = id;
+    load.is_shifted = leftmost_neighbour(stage, id, stage.axes() - 1).second > 0;
     load.repeats = repeats_[id];
     load.is_constant = buffer.kind == Buffer::Kind::constant;
     load.is_dot_operand = dot_factors_.contains(id);
     // A copy of overlapping windows would be larger than its source.
     load.can_pack = is_contraction && in_step && expr.guards.empty() && !uses_position(expr.access.indices) &&
                     (load.axes & stage.serial_axes()) != 0 &&
-                    points(load.axes) <= 1.5 * pipeline_.estimate_product(buffer.shape);
+                    points(load.axes) <= 1.5 * pipeline.estimate_product(buffer.shape);
     return;
   }
   if (expr.kind == Kind::literal || expr.accumulator >= 0) return;

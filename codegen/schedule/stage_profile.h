@@ -23,6 +23,7 @@ class StageProfile {
     /// Along these, each row needs a register for its address or falls into the same set of the cache.
     VariableSet awkward_axes = 0;
     VariableSet repeats = 0;  ///< Along this axis, another load reads the same elements a few places on.
+    bool is_shifted = false;  ///< Whether it is another load, a few places further along the last axis.
     bool is_constant = false;
     bool can_pack = false;
     bool is_dot_operand = false;
@@ -42,6 +43,7 @@ class StageProfile {
   [[nodiscard]] VariableSet parallel_axes() const { return bit(stage.rank) - 1; }
 
   const Stage& stage;
+  const Pipeline& pipeline;
   const Target& target;
   const Dependence dependence;
   const bool is_contraction;
@@ -59,7 +61,6 @@ class StageProfile {
   [[nodiscard]] VariableSet find_repeats(ExprId id) const;
   void survey(ExprId id);
 
-  const Pipeline& pipeline_;
   std::vector<VariableSet> repeats_;
   std::set<ExprId> dot_factors_;
   std::set<ExprId> replaced_by_dots_;

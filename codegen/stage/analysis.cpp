@@ -122,6 +122,27 @@ bool is_contraction(const Stage& stage, const Pipeline& pipeline) {
          });
 }
 
+std::pair<ExprId, int> leftmost_neighbour(const Stage& stage, ExprId load, int axis) {
+  constexpr std::int64_t kFurthest = 8;
+  const Access& access = stage.exprs[load].access;
+  std::pair leftmost(load, 0);
+  for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) {
+    const Expr& other = stage.exprs[id];
+    if (other.access.buffer != access.buffer || !other.guards.empty()) continue;
+    const auto [mine, theirs] = std::ranges::mismatch(access.indices, other.access.indices);
+    if (mine == access.indices.end() || !std::equal(mine + 1, access.indices.end(), theirs + 1) ||
+        slope(*mine, axis) != 1)
+      continue;
+    const std::int64_t distance = (*mine - *theirs).constant().value_or(0);
+    const auto moves = [&](const IndexExpr& index) { return uses_variable(index, axis); };
+    if (distance > leftmost.second && distance <= kFurthest &&
+        std::ranges::count_if(access.indices, moves) == 1) {
+      leftmost = {id, static_cast<int>(distance)};
+    }
+  }
+  return leftmost;
+}
+
 std::int64_t longest_fold(const Stage& stage) {
   std::int64_t longest = 1;
   for (const Expr& expr : stage.exprs) {

@@ -27,6 +27,9 @@ std::vector<ExprId> inputs_of(const Expr& expr);
 /// constant matrix: a matrix product, a convolution, pairwise distances.
 bool is_contraction(const Stage& stage, const Pipeline& pipeline);
 
+/// The unguarded load that reads what this one does from furthest back along an axis, and how far that is.
+std::pair<ExprId, int> leftmost_neighbour(const Stage& stage, ExprId load, int axis);
+
 /// The extent of the stage's longest fold, or 1.
 std::int64_t longest_fold(const Stage& stage);
 
