@@ -66,6 +66,9 @@ std::int64_t padded(std::int64_t bytes, std::int64_t times) {
   return __builtin_mul_overflow(total, times, &total) ? kTooMuch : std::min(total, kTooMuch);
 }
 
+/// The hardware fetches far past the end of a worker's tiles, and would take lines from the next worker.
+static std::int64_t scratch_stride(std::int64_t bytes) { return bytes == 0 ? 0 : padded(bytes) + (64 << 10); }
+
 Binding::Binding(const LoadedPlan& loaded)
     : serial_(loaded.serial),
       loaded_(&loaded),
@@ -287,7 +290,8 @@ std::int64_t Binding::bytes_needed(int threads) const {
     // A step that these sizes skip may be the one that smaller sizes use.
     const std::int64_t tasks = values_[step.tasks];
     const std::int64_t workers = tasks > 0 ? std::min<std::int64_t>(tasks, threads) : threads;
-    scratch = std::max(scratch, padded(values_[step.scratch_bytes], workers));
+    const std::int64_t bytes = values_[step.scratch_bytes];
+    scratch = std::max(scratch, padded(scratch_stride(bytes), workers - 1) + padded(bytes));
   }
   return padded(values_[plan_->arena_bytes]) + scratch;
 }
@@ -302,7 +306,7 @@ void Binding::place(const Workspace& workspace, Crew& crew) {
     if (values_[step.tasks] > 0) {
       steps_.push_back(&step);
       jobs_.push_back({kernel_of(step), argument, values_[step.tasks], values_[step.cycles], scratch,
-                       padded(values_[step.scratch_bytes])});
+                       scratch_stride(values_[step.scratch_bytes])});
       crew.assign(jobs_.back(), workspace.threads);
     }
     for (const auto [kind, index] : std::span(step.arguments, step.argument_count)) {

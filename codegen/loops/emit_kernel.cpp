@@ -5,9 +5,6 @@
 namespace sinter::codegen {
 namespace {
 
-/// The hardware fetches on past the end of a worker's tiles, and must not take lines from the next worker.
-constexpr std::int64_t kScratchGap = 12 << 10;
-
 /// Skips a member whose scratch still holds the slice that this task needs.
 void emit_memoised(Scope& scope, const Group& group, const Member& member) {
   IndexExpr slice = 0;
@@ -40,9 +37,7 @@ EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline, const Ta
       member.memo_slot ? emit_memoised(scope, group, member) : emit_nest(scope, group, member);
     }
   });
-  const IndexExpr tiles = group.scratch_bytes == 0 ? 0
-                                                   : group.scratch_bytes + group.scratch_slack +
-                                                         (group.tasks() == 1 ? 0 : kScratchGap);
+  const IndexExpr tiles = group.scratch_bytes == 0 ? 0 : group.scratch_bytes + group.scratch_slack;
   return {std::move(builder).finish(), tiles + scope.spare_bytes, std::move(scope.arguments)};
 }
 
