@@ -130,13 +130,12 @@ Arrays scan_gradients(const Backward& d) {
   // The states are the gradients after a step, and then those before it.
   Arrays initial;
   for (int k = 0; k < 2 * states; ++k) initial.push_back(zeros(operands[k % states], {}));
-  Arrays reversed;
+  Arrays reversed = {flip(cast(d.g, node.type), axis)};
   for (const Array x : arguments) reversed.push_back(flip(x, axis));
-  reversed.push_back(flip(cast(d.g, node.type), axis));
   Arrays after = trace_scan(initial, reversed, axis, [&](const Arrays& carried, const Arrays& elements) {
     Arrays next(carried.begin() + states, carried.end());
-    next[node.result] = next[node.result] + elements.back();
-    const Arrays before = step_back(*node.body, {elements.begin(), elements.end() - 1}, next);
+    next[node.result] = next[node.result] + elements[0];
+    const Arrays before = step_back(*node.body, {elements.begin() + 1, elements.end()}, next);
     next.insert(next.end(), before.begin(), before.begin() + states);
     return next;
   });
