@@ -100,10 +100,12 @@ void Tokenizer::read(const json& file) {
       !field(file, "normalizer").is_null()) {
     throw Error(path_ + ": only byte-level BPE without a normaliser is supported");
   }
-  std::unordered_map<std::string, int32_t> ids;
+  std::unordered_map<std::string_view, int32_t> ids(model.at("vocab").size());
+  bytes_of_.reserve(model.at("vocab").size());
+  merges_.reserve(model.at("merges").size());
   byte_tokens_.fill(-1);
   const bool skips_merges = field(model, "ignore_merges") == true;
-  for (const auto& [spelling, id] : model.at("vocab").items()) {
+  for (const auto& [spelling, id] : model.at("vocab").get_ref<const json::object_t&>()) {
     const std::string& bytes = bytes_of_[ids[spelling] = id] = spelled_bytes(spelling);
     if (bytes.size() == 1) byte_tokens_[static_cast<unsigned char>(bytes[0])] = id;
     if (skips_merges) whole_words_[bytes] = id;
