@@ -1,6 +1,7 @@
 #include "sinter/codegen/loops/emit_kernel.h"
 
 #include "sinter/codegen/loops/emit_nest.h"
+#include "sinter/codegen/schedule/allocate.h"
 
 namespace sinter::codegen {
 namespace {
@@ -37,8 +38,8 @@ EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline, const Ta
       member.memo_slot ? emit_memoised(scope, group, member) : emit_nest(scope, group, member);
     }
   });
-  const IndexExpr tiles = group.scratch_bytes == 0 ? 0 : group.scratch_bytes + group.scratch_slack;
-  return {std::move(builder).finish(), tiles + scope.spare_bytes, std::move(scope.arguments)};
+  return {std::move(builder).finish(), steady_scratch_bytes(group, pipeline) + scope.spare_bytes,
+          std::move(scope.arguments)};
 }
 
 }  // namespace sinter::codegen

@@ -63,7 +63,8 @@ IndexExpr padded_row(const IndexExpr& elements, Type type) {
   const std::int64_t line = kLine / size_of(type);
   if (provably_less(elements, 2 * line)) return elements;
   const IndexExpr rounded = round_up(elements, line);
-  return rounded.constant().value_or(1) % (64 * line) == 0 ? rounded + line : rounded;
+  if (!rounded.constant()) return min(rounded, 2 * elements);
+  return rounded.offset() % (64 * line) == 0 ? rounded + line : rounded;
 }
 
 void shrink_to_tile(const Access& store, const Member& writer, const Group& group, Pipeline& pipeline) {
@@ -118,6 +119,14 @@ void allocate_scratch(Group& group, Pipeline& pipeline, const std::function<bool
 }
 
 }  // namespace
+
+IndexExpr steady_scratch_bytes(const Group& group, const Pipeline& pipeline) {
+  const IndexExpr with_smallest_tiles = substitute(group.scratch_bytes, [&](const Atom& leaf) {
+    return pipeline.is_abbreviation(leaf) ? std::optional(IndexExpr(0)) : std::nullopt;
+  });
+  if (with_smallest_tiles == group.scratch_bytes) return group.scratch_bytes;
+  return max(group.scratch_bytes, with_smallest_tiles + group.tile_growth_bytes);
+}
 
 void allocate(Schedule& schedule, Pipeline& pipeline) {
   Lives lives;

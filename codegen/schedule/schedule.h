@@ -91,8 +91,8 @@ struct Group {
   std::vector<TileAxis> axes;  ///< The last changes fastest from task to task.
   std::map<BufferId, IndexExpr> scratch_offsets;
   IndexExpr scratch_bytes;
-  /// Smaller extents get larger tiles, so they may need up to this much more scratch than larger ones.
-  std::int64_t scratch_slack = 0;
+  /// The most scratch that tiles whose sizes are formulas take by growing past their smallest.
+  std::int64_t tile_growth_bytes = 0;
   std::vector<std::string> notes;  ///< Why producers were left out.
 
   [[nodiscard]] IndexExpr tile_index(int axis) const {

@@ -56,7 +56,7 @@ class TileSizer {
     for (const int axis : order) {
       const TileAxis& tiled = group_.axes[axis];
       if (tiled.size.constant() || tiled.size == tiled.extent) continue;
-      group_.scratch_slack += axis == panel ? target_.l2_bytes / 2 : 2 * target_.l1_bytes;
+      group_.tile_growth_bytes += axis == panel ? target_.l2_bytes / 2 : 2 * target_.l1_bytes;
     }
     if (panel) {
       const VariableSet shared = shared_operand_axes();
@@ -129,6 +129,19 @@ class TileSizer {
         const VariableSet others = Dependence(member.stage).of(store.access.indices) & ~bit(link.axis);
         bytes += tile_points(member, others) * link.scale * quantum(axis) *
                  size_of(pipeline_.buffers[store.access.buffer].type);
+      }
+    }
+    // Packed operands grow too, along a batch axis.
+    for (const Member& member : group_.members) {
+      const Link& link = *member.links[axis];
+      for (const ExprId id : member.nest.packed) {
+        const Expr& load = member.stage.exprs[id];
+        const VariableSet axes = Dependence(member.stage).of(load.access.indices);
+        const VariableSet columns = bit(member.nest.vector_axis);
+        if ((axes & ~columns & bit(link.axis)) == 0) continue;
+        bytes += tile_points(member, axes & ~columns & ~bit(link.axis)) *
+                 round_up(tile_points(member, columns), member.nest.lanes) * link.scale * quantum(axis) *
+                 size_of(load.type);
       }
     }
     return bytes;

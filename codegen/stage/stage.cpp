@@ -79,8 +79,7 @@ IndexExpr Pipeline::abbreviate(const IndexExpr& formula) {
 IndexExpr Pipeline::expand(const IndexExpr& expr) const {
   const auto first = std::ssize(typical) - std::ssize(abbreviations);
   return substitute(expr, [&](const Atom& leaf) {
-    return leaf.is_symbol() && leaf.id >= first ? std::optional(abbreviations[leaf.id - first])
-                                                : std::nullopt;
+    return is_abbreviation(leaf) ? std::optional(abbreviations[leaf.id - first]) : std::nullopt;
   });
 }
 

@@ -143,6 +143,9 @@ struct Pipeline {
 
   /// A symbol for a formula that is never negative.
   IndexExpr abbreviate(const IndexExpr& formula);
+  [[nodiscard]] bool is_abbreviation(const Atom& leaf) const {
+    return leaf.is_symbol() && leaf.id >= std::ssize(typical) - std::ssize(abbreviations);
+  }
   /// In the graph's own symbols.
   [[nodiscard]] IndexExpr expand(const IndexExpr& expr) const;
   BufferId add_temporary(Type type, const Shape& shape, NodeId node);
