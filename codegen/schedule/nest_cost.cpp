@@ -144,6 +144,9 @@ class Model {
   [[nodiscard]] double access_cost(const Traffic& access) const {
     const double stride = nest_.vector_axis < 0 ? 0 : access.strides[nest_.vector_axis];
     const double each = access.load < 0 ? 2 : 1;
+    // Without lanes, a walk down a column uses one element of each cache line.
+    const double step = stage_.axes() == 0 ? 0 : access.strides[stage_.axes() - 1] * access.bytes;
+    if (nest_.vector_axis < 0 && step >= 64 && std::isfinite(step)) return 8 * each;
     if (stride == 0) return each;
     if (should_pack(access)) return each;
     // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.

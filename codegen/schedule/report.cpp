@@ -177,7 +177,8 @@ std::vector<std::string> operations_of(const Group& group, const Graph& graph) {
   for (const NodeId id : nodes_of(group)) {
     const Node& node = graph.nodes[id];
     const std::string name(name_of(node.op));
-    if (!is_view(node.op) && std::ranges::count(names, name) == 0) names.push_back(name);
+    if (!is_view(node.op) && node.op > Op::index && std::ranges::count(names, name) == 0)
+      names.push_back(name);
   }
   return names.empty() ? std::vector<std::string>{"copy"} : names;
 }

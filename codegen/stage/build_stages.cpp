@@ -75,12 +75,13 @@ class StageWriter {
 
   ExprId compute(const Read& read) {
     const Node& node = graph_.nodes[read.node];
+    stage.nodes.push_back(read.node);
     if (node.op == Op::literal) return stage.literal(node.type, node.bits);
     if (node.op == Op::index) {
       return stage.add(
           {.kind = Kind::index, .type = Type::i64, .index = replace_axes(node.indices[0], read.indices)});
     }
-    if (!is_view(node.op)) stage.nodes.push_back(read.node);
+
     if (const auto guards = as_guards(graph_, read.node, read.indices)) return guard(*guards);
     if (node.op == Op::gather) {
       const IndexExpr place = position(node, {node.operands[1], read.indices, read.guards});
