@@ -200,7 +200,7 @@ class TileSizer {
     // Threads share out the rows if they can, since pieces of one row would share cache lines.
     const double shared_bytes = pipeline_.estimate(column_bytes * group_.axes[axis].extent);
     const bool splits_rows = shared_bytes < static_cast<double>(target_.l2_bytes) / 4 && rows >= 16;
-    if (!splits_rows &&
+    if (!splits_rows && pipeline_.estimate_product(stage.extents) > 0 &&
         rows * pipeline_.estimate(column_bytes) <= static_cast<double>(target_.l2_bytes) / 2) {
       const double column_cycles = cycles_ / pipeline_.estimate_product(main_->stage.extents) * rows *
                                    pipeline_.estimate(tile_points(*main_, stage.serial_axes()));
