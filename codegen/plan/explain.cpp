@@ -52,7 +52,7 @@ class Explainer {
 
  private:
   [[nodiscard]] std::string describe(const Argument& argument) const {
-    const std::string value = to_string(argument.value, graph_.symbols);
+    std::string value = to_string(argument.value, graph_.symbols);
     const int output = argument.index - static_cast<int>(graph_.inputs.size());
     switch (argument.kind) {
       case Argument::Kind::parameter:
