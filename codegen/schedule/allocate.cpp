@@ -67,6 +67,16 @@ IndexExpr padded_row(const IndexExpr& elements, Type type) {
   return rounded.offset() % (64 * line) == 0 ? rounded + line : rounded;
 }
 
+/// Whether a collapsed loop runs on from one place of a buffer's axis into the next.
+bool is_swept(BufferId buffer, int axis, const Group& group) {
+  const auto divides = [](const Term& term) { return !std::ranges::all_of(term.factors, &Atom::is_leaf); };
+  return std::ranges::any_of(group.members, [&](const Member& member) {
+    return std::ranges::any_of(member.stage.loads(), [&](const Access& load) {
+      return load.buffer == buffer && std::ranges::any_of(load.indices[axis].terms(), divides);
+    });
+  });
+}
+
 void shrink_to_tile(const Access& store, const Member& writer, const Group& group, Pipeline& pipeline) {
   Buffer& buffer = pipeline.buffers[store.buffer];
   const Indices& indices = store.indices;
@@ -93,10 +103,11 @@ void shrink_to_tile(const Access& store, const Member& writer, const Group& grou
     }
   }
 
-  // Axes that no tile cuts may have been collapsed, so they stay contiguous.
+  // Axes that no tile cuts may have been collapsed, so they stay contiguous too.
   IndexExpr stride = 1;
   for (const int axis : order) {
-    buffer.strides[axis] = is_cut[axis] ? padded_row(stride, buffer.type) : stride;
+    buffer.strides[axis] =
+        is_cut[axis] && !is_swept(store.buffer, axis, group) ? padded_row(stride, buffer.type) : stride;
     stride = buffer.strides[axis] * buffer.shape[axis];
   }
 }

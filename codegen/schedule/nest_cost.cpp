@@ -152,8 +152,11 @@ class Model {
     // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.
     if (access.is_shifted && stride == 1)
       return profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5;
-    // A constant that one program packs and another does not would be in memory twice.
-    if (stride == 1) return each * (access.is_constant && nest_.is_contraction && access.in_step ? 2 : 1);
+    if (stride == 1 && !(nest_.is_contraction && access.in_step)) return each;
+    // A constant that one program packs and another does not would be in memory twice, and rows that start
+    // anywhere straddle cache lines.
+    const auto is_aligned = [&](double other) { return other == 1 || std::fmod(other, nest_.lanes) == 0; };
+    if (stride == 1) return access.is_constant || !std::ranges::all_of(access.strides, is_aligned) ? 2 : 1;
     double run = access.strides[kFoldVariable] == 1 ? profile_.fold_extent : 1;
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       if (access.strides[axis] == 1) run = std::max<double>(run, unroll_[axis]);
