@@ -16,69 +16,83 @@ using Kind = Expr::Kind;
 constexpr double kWorthSplittingCycles = 6'000;
 constexpr double kChunkCycles = 3'000;
 constexpr double kEnoughTasks = 8;
-/// Elements of a row that one task should keep to itself.
-constexpr double kRowPiece = 64;
+/// The columns of a typical register tile.
+constexpr double kPanelWidth = 64;
 
 struct Chunks {
   int axis;
   std::int64_t length;
 };
 
-/// Whether the loads find their neighbours in memory along a parallel axis, as a sum of columns does.
-bool is_vertical(const Stage& stage, const Pipeline& pipeline) {
-  return stage.rank > 0 && std::ranges::none_of(stage.loads(), [&](const Access& load) {
-           return pipeline.estimate_stride(load, stage.axes() - 1) == 1 &&
-                  pipeline.estimate_stride(load, stage.rank - 1) > 0;
-         });
-}
+/// Decides whether to split one reduction, and how many steps a chunk then has.
+class ChunkSizer {
+ public:
+  ChunkSizer(const Stage& stage, const Pipeline& pipeline, const Target& target)
+      : stage_(stage),
+        pipeline_(pipeline),
+        cycles_(estimate_cycles(stage, pipeline)),
+        results_(pipeline.estimate_product(std::span(stage.extents).first(stage.rank))),
+        steps_(pipeline.estimate_product(std::span(stage.extents).subspan(stage.rank))),
+        width_(stage.rank == 0 ? 1 : pipeline.estimate(stage.extents[stage.rank - 1])),
+        l2_floats_(static_cast<double>(target.l2_bytes) / 4) {}
 
-std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline, const Target& target) {
-  const double cycles = estimate_cycles(stage, pipeline);
-  if (stage.rank == stage.axes() || stage.is_sequential() || cycles < kWorthSplittingCycles)
-    return std::nullopt;
-  if (std::ranges::any_of(stage.exprs, [](const Expr& expr) { return expr.kind == Kind::position; }) &&
-      stage.rank > 0) {
-    return std::nullopt;
-  }
-  const std::span extents(stage.extents);
-  const double results = pipeline.estimate_product(extents.first(stage.rank));
-  const double steps = pipeline.estimate_product(extents.subspan(stage.rank));
-  const auto l2_floats = static_cast<double>(target.l2_bytes) / 4;
+  [[nodiscard]] std::optional<double> steps() const {
+    if (stage_.rank == stage_.axes() || stage_.is_sequential() || cycles_ < kWorthSplittingCycles) return {};
+    if (is_contraction(stage_, pipeline_)) return for_contraction();
+    const double brief = std::clamp(steps_ * kChunkCycles / cycles_, steps_ / 4096, steps_ / 4);
+    if (!is_vertical()) return results_ < kEnoughTasks ? std::optional(brief) : std::nullopt;
 
-  double chunk_steps = std::clamp(steps * kChunkCycles / cycles, steps / 4096, steps / 4);
-  if (is_contraction(stage, pipeline)) {
-    // A constant is packed whole, the same way for any number of rows.
-    const bool has_constant = std::ranges::any_of(stage.loads(), [&](const Access& load) {
-      return pipeline.buffers[load.buffer].kind == Buffer::Kind::constant;
-    });
-    // Very long operands come from memory, and only a chunk of them stays in cache for all the register
-    // tiles.
-    const double most_results = (has_constant ? 2 : steps >= 8192 ? 256 : 24) * kRowPiece;
-    if (results >= most_results || steps <= 1024) return std::nullopt;
-    chunk_steps = std::clamp(steps / 16, 256.0, 2048.0);
-  } else if (is_vertical(stage, pipeline)) {
-    const double width = pipeline.estimate(stage.extents[stage.rank - 1]);
+    // A sum of columns can be shared out by columns if it is in cache, or by an outer axis.
     const bool splits_in_cache =
-        results * steps <= l2_floats && results >= 2 * std::min(width, 2 * kPrivateRowElements);
+        results_ * steps_ <= l2_floats_ && results_ >= 2 * std::min(width_, 2 * kPrivateRowElements);
     const bool splits_outside =
-        results >= kEnoughTasks * width && (steps * width <= l2_floats || width <= 2 * kRowPiece);
-    if (splits_in_cache || splits_outside) return std::nullopt;
-    chunk_steps = std::max(chunk_steps, 64.0);
-  } else if (results >= kEnoughTasks) {
-    return std::nullopt;
+        results_ >= kEnoughTasks * width_ && (steps_ * width_ <= l2_floats_ || width_ <= 2 * kPanelWidth);
+    return splits_in_cache || splits_outside ? std::nullopt : std::optional(std::max(brief, 64.0));
   }
 
-  // Only the outermost axis keeps the order that argmin and argmax break ties by.
-  const bool finds =
-      std::ranges::any_of(stage.accumulators, [](const Accumulator& a) { return a.op > Op::max; });
-  for (int axis = stage.rank; axis < stage.axes(); ++axis) {
-    const double extent = pipeline.estimate(stage.extents[axis]);
-    const double inner = pipeline.estimate_product(extents.subspan(axis + 1));
-    const auto length =
-        static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(chunk_steps / inner)));
-    if (extent >= 2.0 * static_cast<double>(length) || !stage.extents[axis].constant())
-      return Chunks{axis, length};
-    if (finds) break;
+ private:
+  /// Whether the loads find their neighbours in memory along a parallel axis, and are not gathered rows.
+  [[nodiscard]] bool is_vertical() const {
+    return stage_.rank > 0 && std::ranges::none_of(stage_.loads(), [&](const Access& load) {
+             return uses_position(load.indices) || (pipeline_.estimate_stride(load, stage_.axes() - 1) == 1 &&
+                                                    pipeline_.estimate_stride(load, stage_.rank - 1) > 0);
+           });
+  }
+
+  [[nodiscard]] std::optional<double> for_contraction() const {
+    // One panel must stay in the second-level cache. A narrow result is spared this, since its other operand
+    // may be a tile that a split would turn into a whole matrix.
+    const double panel_steps = l2_floats_ / 2 / kPanelWidth;
+    const bool has_constant = std::ranges::any_of(stage_.loads(), [&](const Access& load) {
+      return pipeline_.buffers[load.buffer].kind == Buffer::Kind::constant;
+    });
+    const bool is_long = steps_ > 3 * panel_steps;
+    // Few register tiles leave threads idle, and each would read long operands from memory again. A constant
+    // is packed the same way for any number of rows, though.
+    const double most_results = (has_constant ? 2 : is_long ? 256 : 24) * kPanelWidth;
+    if (results_ < most_results && steps_ > 1024)
+      return std::clamp(steps_ / 16, 256.0, std::max(panel_steps, 256.0));
+    return is_long && width_ > 4 * kPanelWidth ? std::optional(panel_steps) : std::nullopt;
+  }
+
+  const Stage& stage_;
+  const Pipeline& pipeline_;
+  const double cycles_;
+  const double results_;
+  const double steps_;
+  const double width_;  ///< Of a row of results.
+  const double l2_floats_;
+};
+
+/// The outermost serial axis that is long enough to cut.
+std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline, const Target& target) {
+  const std::optional<double> steps = ChunkSizer(stage, pipeline, target).steps();
+  for (int axis = stage.rank; steps && axis < stage.axes(); ++axis) {
+    const double inner = pipeline.estimate_product(std::span(stage.extents).subspan(axis + 1));
+    const auto length = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(*steps / inner)));
+    if (stage.extents[axis].constant().value_or(2 * length) >= 2 * length) return Chunks{axis, length};
+    // Chunks of an inner axis would not be in the order that argmin and argmax break ties by.
+    if (std::ranges::any_of(stage.accumulators, finds_position, &Accumulator::op)) break;
   }
   return std::nullopt;
 }

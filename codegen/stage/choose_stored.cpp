@@ -141,9 +141,11 @@ class Chooser {
       if (grows && uses.size() <= kShortAxis && node.op != Op::pad) return {};
       if (bytes(id) == facts.constant_bytes || facts.weight > kCheapWeight) return "it is constant";
     }
+    // Widening takes a shift at most, and dot instructions want the narrow type. Neither holds for f16.
     const bool widens = node.op == Op::cast && bytes(id) > bytes(node.operands[0]);
+    const bool stays_narrow = widens && graph_.nodes[node.operands[0]].type != Type::f16;
     for (const Use& use : uses) {
-      if (!is_reused(use) || widens) continue;
+      if (!is_reused(use) || stays_narrow || (widens && !is_in_reduction(use))) continue;
       if (facts.weight > kCheapWeight || node.op == Op::pad ||
           (is_in_reduction(use) && !node.shape.empty())) {
         return "its user reads each element many times";
