@@ -172,6 +172,14 @@ bool can_fail(const Step& step) {
   return step.kernel && std::ranges::count(step.kernel->instructions, Code::fail, &Instruction::code) > 0;
 }
 
+bool writes_inout(const Group& group, const Pipeline& pipeline) {
+  return std::ranges::any_of(group.members, [&](const Member& member) {
+    return std::ranges::any_of(member.stage.stores, [&](const Store& store) {
+      return pipeline.buffers[store.access.buffer].kind == Buffer::Kind::inout;
+    });
+  });
+}
+
 /// Appends the steps of one variant, which have no tasks in the runs that it does not serve.
 void add_variant(const Graph& graph, const Variant& variant, Pipeline& pipeline,
                  const std::vector<Storage>& storage, const Target& target, bool explain,
@@ -185,11 +193,14 @@ void add_variant(const Graph& graph, const Variant& variant, Pipeline& pipeline,
   StepWriter(graph, target, pipeline, schedule, blueprint).run();
   blueprint.arena_bytes = max(blueprint.arena_bytes, variant.within_reach(schedule.arena_bytes));
 
+  bool overwrites = false;
   for (int at = first; at < std::ssize(blueprint.steps); ++at) {
     Step& step = blueprint.steps[at];
     step.tasks *= variant.is_chosen;
     step.scratch_bytes = variant.within_reach(step.scratch_bytes);
-    blueprint.can_fail = blueprint.can_fail || can_fail(step);
+    // A failure before the first write leaves nothing to undo.
+    overwrites = overwrites || writes_inout(schedule.groups[at - first], pipeline);
+    blueprint.can_fail = blueprint.can_fail || (overwrites && can_fail(step));
     for (const Member& member : first == 0 ? schedule.groups[at].members : std::vector<Member>()) {
       for (const NodeId node : member.stage.nodes) blueprint.step_of_node[node] = at;
     }

@@ -51,6 +51,24 @@ TEST(Grad, UpdatesAStructInPlace) {
   EXPECT_EQ(line.offsets[1].item(), -3);
 }
 
+TEST(Grad, ABadLabelLeavesTheWeightsAlone) {
+  const auto loss = [](auto w, auto x, auto labels) { return mean(cross_entropy(matmul(x, w), labels)); };
+  const auto step = jit([&](auto& w, auto x, auto labels) {
+    const auto [value, slope] = value_and_grad(loss)(w, x, labels);
+    w -= slope;
+    return value;
+  });
+  Tensor<float, 1, 2> w;
+  const Tensor<float, dyn, 1> x = {{1}, {3}};
+  EXPECT_THROW(step(inout(w), x, Tensor<i32, dyn>{0, 2}), Error);
+  EXPECT_THAT(w, ElementsAre(0, 0));
+  step(inout(w), x, Tensor<i32, dyn>{0, 1});
+  EXPECT_THAT(w, ElementsAre(-0.5, 0.5));
+  // With no rows, the gradient is a sum of nothing.
+  step(inout(w), Tensor<float, dyn, 1>(), Tensor<i32, dyn>());
+  EXPECT_THAT(w, ElementsAre(-0.5, 0.5));
+}
+
 TEST(Grad, UsesACustomGradient) {
   const auto rounded =
       custom_gradient([](auto x) { return round(x); }, [](auto slope, auto) { return slope; });
