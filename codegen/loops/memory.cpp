@@ -15,6 +15,13 @@ Vec as_stored(Vec value) {
   return value.type() == Type::boolean ? value.builder->cast(value, Type::u8) : value;
 }
 
+bool is_truncation(Vec value) {
+  Builder& builder = *value.builder;
+  while (builder.definition(value).code == Code::reinterpret) value = builder.operand(value, 0);
+  return builder.definition(value).code == Code::convert && is_integer(value.type()) &&
+         size_of(builder.operand(value, 0).type()) > size_of(value.type());
+}
+
 Address with_offset(Address address) {
   if (!address.offset) address.offset = address.base.builder->integer(0);
   return address;
@@ -65,7 +72,9 @@ Vec Builder::access(Code code, Vec value, Address address, Vec mask) {
   if (mask && mask.lanes() > 1) {
     // AVX's masked stores are slow enough that a few plain ones win.
     const bool avx_suffices = target_.has("avx") && bytes >= 4 && (code == Code::load || !is_literal_mask);
-    if (!target_.has_masks && !avx_suffices) {
+    // LLVM merges a truncation into a masked store, and if one lane is left, stores it at its old width.
+    const bool is_miscompiled = code == Code::store && is_literal_mask && is_truncation(value);
+    if (is_miscompiled || (!target_.has_masks && !avx_suffices)) {
       const auto half = static_cast<int>(std::bit_ceil<unsigned>(lanes) / 2);
       return access_parts(code, value, address, mask, is_literal_mask ? half : 1);
     }

@@ -164,6 +164,23 @@ TEST(Kernels, ResultsThatBypassTheCacheAreRightInUnalignedRows) {
   EXPECT_EQ(wrong, 0);
 }
 
+TEST(Kernels, ANarrowingStoreWritesNothingPastItsEnd) {
+  Context context;
+  for (const Type narrow : {Type::u8, Type::u16, Type::i32}) {
+    for (const std::int64_t length : {9, 17, 65}) {
+      const Graph graph =
+          graph_of([&](GraphBuilder& g) { g.output("y", cast(g.input("x", Type::i64, {length}), narrow)); });
+      std::vector<std::int64_t> x(length, -1);
+      std::vector<std::uint8_t> bytes(length * size_of(narrow) + 8, 7);
+      sinter_tensor y = tensor_of(bytes.data(), {length});
+      y.type = static_cast<int>(narrow);
+      run(codegen::compile(graph, context), context, {tensor_of(x), y}).check();
+      EXPECT_THAT(std::vector(bytes.begin(), bytes.end() - 8), Each(0xFF));
+      EXPECT_THAT(std::vector(bytes.end() - 8, bytes.end()), Each(7));
+    }
+  }
+}
+
 TEST(Kernels, AScatterOfOneIndexHappens) {
   Floats x = {1, 2, 3, 4, 5, 6};
   EXPECT_THAT(run_text("input x: f32[2, 3]\ni: i64[2, 1] = constant(2, 0)\nv: f32[2, 1] = constant(10, 20)\n"
