@@ -55,6 +55,8 @@ class CopyRemover {
   [[nodiscard]] bool can_continue_in_source(int copy, BufferId from, BufferId to) const {
     if (!is_movable(to) || !(is_movable(from) || pipeline_.buffers[from].kind == Buffer::Kind::inout))
       return false;
+    // An update that covers everything is a copy too, and what came before it must not land in the source.
+    if (*users_[to].begin() < copy) return false;
     const auto next = users_[from].upper_bound(copy);
     if (next == users_[from].end()) return true;
     const Stage& stage = stages_[*next];

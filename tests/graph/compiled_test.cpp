@@ -1,4 +1,5 @@
-// The error bounds that composite functions promise, in compiled f32 code.
+// Library functions in compiled f32 code: the error bounds that composites promise, and graphs that once
+// failed.
 
 #include "sinter/codegen/plan/compile.h"
 #include "sinter/tests/graph/fixture.h"
@@ -31,6 +32,15 @@ TEST(Bounds, TheNegativeTailOfGelu) {
     worst = std::max(worst, std::abs(y - x / 2 * std::erfc(-x / std::sqrt(2))));
   });
   EXPECT_LE(worst, 2e-7);
+}
+
+TEST(Compiled, AnUpdateMayCoverEverythingWithAStep) {
+  const auto function = [](Array x) {
+    const Array column = ops::expand_dims(x, {1});
+    return ops::flatten(
+        ops::update_slice(column, {ops::Range{}, ops::Range{.step = 3}}, ops::negative(column)));
+  };
+  sample(function, 1, 40, 40, [](double x, double y) { EXPECT_EQ(y, -x); });
 }
 
 TEST(Bounds, Softmax) {
