@@ -3,23 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
+
 #include <set>
 
+#include "sinter/codegen/schedule/weigh_group.h"
 #include "sinter/codegen/stage/analysis.h"
 
 namespace sinter::codegen {
 namespace {
 
-/// Work below this runs on one thread, where any fusion pays.
-constexpr double kSerialCycles = 6'000;
-constexpr double kEnoughTasks = 8;
-/// The rows that a contraction needs in a task to run at full speed.
-constexpr double kContractionRows = 12;
 constexpr std::int64_t kMaxHalo = 16;
-/// A contraction this thin in some direction costs less to reread than its neighbour's result does to store.
-constexpr double kThin = 128;
 constexpr std::size_t kMaxGroupSize = 3 * kMaxStageSize;
 
 /// The range of a buffer's axis that an access covers, when `link` gives that of one of its stage's axes.
@@ -105,8 +98,7 @@ class Grouper {
     for (const Store& store : stage.stores) {
       if (writers_[store.access.buffer].size() > 1) return "its buffer is written in pieces";
     }
-    if (stage.is_partial && estimate_cycles(stage, pipeline_) > kSerialCycles)
-      return "its chunks are tasks of their own";
+
     if (!can_move_here(at)) return "a stage in between needs it first";
 
     Group grown{.members = {{.stage = stage}}, .notes = group.notes};
@@ -122,7 +114,7 @@ class Grouper {
       for (std::size_t k = 0; k < group.members.size(); ++k)
         grown.members[k + 1].links.push_back(group.members[k].links[axis]);
     }
-    const std::string_view reason = objection(grown, grown.axes.size() < group.axes.size());
+    const std::string_view reason = objection_to(grown, pipeline_, target_);
     if (reason.empty()) group = std::move(grown);
     return reason;
   }
@@ -183,88 +175,6 @@ class Grouper {
       }
     }
     return link;
-  }
-
-  [[nodiscard]] double points(const Stage& stage, VariableSet axes) const {
-    double total = 1;
-    for (int axis = 0; axis < stage.axes(); ++axis)
-      total *= (axes & bit(axis)) != 0 ? pipeline_.estimate(stage.extents[axis]) : 1;
-    return total;
-  }
-
-  /// The bytes of a contraction's operands that every task reads again, unless it is thin.
-  [[nodiscard]] double reread_bytes(const Member& member) const {
-    const Stage& stage = member.stage;
-    const VariableSet linked = member.tiled_axes();
-    const VariableSet parallel = bit(stage.rank) - 1;
-    if (std::min(points(stage, stage.serial_axes()), points(stage, parallel & ~linked)) <= kThin) return 0;
-    const Dependence dependence(stage);
-    double bytes = 0;
-    for (const Access& load : stage.loads()) {
-      const VariableSet axes = dependence.of(load.indices);
-      const Buffer& buffer = pipeline_.buffers[load.buffer];
-      const double slice =
-          std::min(points(stage, axes & ~linked) *
-                       static_cast<double>((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1),
-                   pipeline_.estimate_product(buffer.shape));
-      // An operand of unknown size may be small, while the intermediate that fusion saves may be huge.
-      const bool is_known = std::ranges::all_of(
-          buffer.shape, [](const IndexExpr& extent) { return extent.constant().has_value(); });
-      if ((linked & ~axes) != 0 && is_known) bytes += slice * size_of(buffer.type);
-    }
-    return bytes;
-  }
-
-  /// Whether a tile axis cuts the rows of a matrix that the member reads, if that is larger than `bytes`.
-  [[nodiscard]] bool runs_along_rows(const Member& member, std::size_t tile_axis, double bytes = 0) const {
-    const int axis = member.links[tile_axis]->axis;
-    return !is_contraction(member.stage, pipeline_) &&
-           std::ranges::any_of(member.stage.loads(), [&](const Access& load) {
-             const Buffer& buffer = pipeline_.buffers[load.buffer];
-             return pipeline_.estimate_stride(load, axis) == 1 && member.stage.axes() > 1 &&
-                    Dependence(member.stage).of(load.indices) == bit(member.stage.axes()) - 1 &&
-                    pipeline_.estimate_product(buffer.shape) * size_of(buffer.type) > bytes &&
-                    (bytes == 0 ||
-                     points(member.stage, ~bit(axis)) * 2 * kPrivateRowElements * size_of(buffer.type) >
-                         bytes);
-           });
-  }
-
-  [[nodiscard]] std::string_view objection(const Group& group, bool loses_axes) const {
-    double cycles = 0;
-    double reread = 0;
-    bool contracts = false;
-    bool columns = false;
-    bool loses_own_axes = false;
-    bool loses_batch = false;
-    for (const Member& member : group.members) {
-      cycles += estimate_cycles(member.stage, pipeline_);
-      const bool contraction = is_contraction(member.stage, pipeline_);
-      reread += contraction ? reread_bytes(member) : 0;
-      contracts = contracts || contraction;
-      const VariableSet before_tiled =
-          bit(std::min(std::countr_zero(member.tiled_axes()), member.stage.rank)) - 1;
-      loses_batch = loses_batch || (contraction && !group.axes.empty() && before_tiled != 0);
-      columns = columns || (group.axes.size() == 1 &&
-                            runs_along_rows(member, 0, static_cast<double>(target_.l2_bytes) / 4));
-      loses_own_axes = loses_own_axes || std::ssize(member.links) < member.stage.rank;
-    }
-    if (cycles < kSerialCycles || !(loses_axes || loses_own_axes)) return {};
-
-    double tasks = 1;
-    for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
-      const bool is_column = std::ranges::any_of(
-          group.members, [&](const Member& member) { return runs_along_rows(member, axis); });
-      tasks *= std::ceil(pipeline_.estimate(group.axes[axis].extent) / (is_column ? kPrivateRowElements : 1));
-    }
-    if (contracts) tasks /= kContractionRows / 2;
-    if (group.axes.empty()) return "every tile would need all of it";
-    if (loses_batch) return "each tile would span a contraction's whole batch";
-    if (tasks < std::min(kEnoughTasks, cycles / kSerialCycles))
-      return "too few tiles would be left for the threads";
-    if (reread > 0.6 * static_cast<double>(target_.l2_bytes))
-      return "each tile would reread more than the cache holds";
-    return columns ? "tiles would cut across rows that the cache cannot hold" : "";
   }
 
   Pipeline& pipeline_;

@@ -51,12 +51,12 @@ class Model {
     double shared = 0;
     for (const Traffic& load : profile_.traffic) {
       if (!load.in_step) continue;
-      if (copies(load.axes & load.awkward_axes & profile_.parallel_axes() & ~bit(nest_.vector_axis)) >
+      if (copies(load.axes & load.awkward_axes & stage_.parallel_axes() & ~bit(nest_.vector_axis)) >
           kMaxAwkwardRows) {
         return false;
       }
       const VariableSet kept = load.axes & (bit(nest_.vector_axis) | result_axes());
-      const bool is_shared = copies(profile_.parallel_axes() & ~load.axes) > 1;
+      const bool is_shared = copies(stage_.parallel_axes() & ~load.axes) > 1;
       if (is_shared && (kept & bit(nest_.vector_axis)) != 0) shared = std::max(shared, copies(kept));
     }
     const bool needs_temporary =
@@ -74,7 +74,7 @@ class Model {
     if (!access.can_pack || stride == 0) return false;
     if (stride != 1 || access.is_constant) return true;
     // Rows that lie apart waste cache sets and pages, which matters once they are reread from beyond L1.
-    const double reuse = profile_.points(profile_.parallel_axes() & ~access.axes);
+    const double reuse = profile_.points(stage_.parallel_axes() & ~access.axes);
     return reuse >= 24 && profile_.extents[nest_.vector_axis] > nest_.step(nest_.vector_axis) &&
            is_far(access);
   }

@@ -27,11 +27,9 @@ class PrefetchPlanner {
  private:
   /// Whether the buffer comes from outside the kernel, and is larger than that share of L2.
   [[nodiscard]] bool is_far(BufferId id, double share) const {
-    const Buffer& buffer = pipeline_.buffers[id];
     return std::ranges::none_of(group_.members,
                                 [&](const Member& member) { return member.stage.writes(id); }) &&
-           pipeline_.estimate_product(buffer.shape) * size_of(buffer.type) >
-               share * static_cast<double>(target_.l2_bytes);
+           pipeline_.estimate_bytes(id) > share * static_cast<double>(target_.l2_bytes);
   }
 
   /// The offset of an access, further along each axis by a distance.
@@ -70,7 +68,7 @@ class PrefetchPlanner {
     if (link == member.links.end() || buffer.kind != Buffer::Kind::constant || !is_far(load.buffer, 0.125))
       return;
     const TileAxis& block = group_.axes[link - member.links.begin()];
-    const double block_bytes = pipeline_.estimate(buffer.bytes()) / pipeline_.estimate(block.count());
+    const double block_bytes = pipeline_.estimate_bytes(load.buffer) / pipeline_.estimate(block.count());
     if (block.count() == 1 || block_bytes > 0.4 * static_cast<double>(target_.l2_bytes)) return;
 
     const int vectors = nest.unroll[nest.vector_axis];

@@ -16,6 +16,7 @@
 namespace sinter::codegen {
 namespace {
 
+/// Leaves the fewest axes along which every address is linear.
 Stage straighten(const Stage& stage, const Pipeline& pipeline) {
   if (stage.sorts) return stage;
   const Stage split = order_axes(split_axes(stage, pipeline), pipeline);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "sinter/codegen/schedule/choose_nest.h"
 #include "sinter/codegen/stage/analysis.h"
@@ -16,6 +17,9 @@ constexpr double kContractionTaskCycles = 30'000;
 constexpr double kSmallestTaskCycles = 1'500;
 /// Threads balance well with this many tasks.
 constexpr double kEnoughTasks = 16;
+
+/// Each column of a transposing tile is on a page of its own in one operand.
+constexpr std::int64_t kTransposedColumns = 256;
 
 class TileSizer {
  public:
@@ -37,27 +41,14 @@ class TileSizer {
 
     const std::optional<int> panel = panel_axis();
     if (panel) size_panel(*panel);
-    const auto budget = static_cast<std::int64_t>(points_per_task());
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      if (*axis == panel) continue;
-      const IndexExpr least = ceil_div(smallest_size(*axis), quantum(*axis));
-      const Link& link = *main_->links[*axis];
-      const IndexExpr points = tile_points(*main_, ~bit(link.axis)) * link.scale * quantum(*axis);
-      IndexExpr multiple = floor_div(budget, pipeline_.abbreviate(points));
-      if (const IndexExpr bytes = intermediate_bytes(*axis); bytes != 0) {
-        multiple = min(multiple, floor_div(target_.l1_bytes / 3, pipeline_.abbreviate(bytes)));
-      }
-      multiple = max(least, multiple);
-      if (*axis + 1 == std::ssize(order) && is_transposing())
-        multiple = min(multiple, ceil_div(256, quantum(*axis)));
-      set_size(*axis, multiple);
-    }
-
-    for (const int axis : order) {
+    for (const int axis : order | std::views::reverse) {
+      if (axis != panel) grow(axis);
       const TileAxis& tiled = group_.axes[axis];
       if (tiled.size.constant() || tiled.size == tiled.extent) continue;
       group_.tile_growth_bytes += axis == panel ? target_.l2_bytes / 2 : 2 * target_.l1_bytes;
     }
+
+    // Tasks that share a block of an operand come one after another.
     if (panel) {
       const VariableSet shared = shared_operand_axes();
       std::ranges::stable_partition(order,
@@ -82,6 +73,20 @@ class TileSizer {
     }
     return static_cast<std::int64_t>(
         std::max(size, shortest_piece(main_->stage, main_->nest, main_->links[axis]->axis, pipeline_)));
+  }
+
+  /// Until a task has enough work, or its intermediates fill their share of the first-level cache.
+  void grow(int axis) {
+    const Link& link = *main_->links[axis];
+    const IndexExpr points = tile_points(*main_, ~bit(link.axis)) * link.scale * quantum(axis);
+    IndexExpr quanta = floor_div(static_cast<std::int64_t>(points_per_task()), pipeline_.abbreviate(points));
+    if (const IndexExpr bytes = intermediate_bytes(axis); bytes != 0) {
+      quanta = min(quanta, floor_div(target_.l1_bytes / 3, pipeline_.abbreviate(bytes)));
+    }
+    quanta = max(quanta, ceil_div(smallest_size(axis), quantum(axis)));
+    if (axis + 1 == std::ssize(group_.axes) && is_transposing())
+      quanta = min(quanta, ceil_div(kTransposedColumns, quantum(axis)));
+    set_size(axis, quanta);
   }
 
   void set_size(int axis, const IndexExpr& quanta) {
@@ -170,7 +175,7 @@ class TileSizer {
     const Dependence dependence(stage);
     for (const Access& load : stage.loads()) {
       const VariableSet axes = dependence.of(load.indices);
-      const bool is_shared = (~axes & (bit(stage.rank) - 1)) != 0;
+      const bool is_shared = (~axes & stage.parallel_axes()) != 0;
       if (is_shared && (axes & bit(main_->nest.vector_axis)) != 0 && (axes & stage.serial_axes()) != 0)
         return axes;
     }
@@ -191,9 +196,7 @@ class TileSizer {
                                  ((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1);
       column_bytes += tile_points(*main_, axes & stage.serial_axes()) * bytes;
     }
-    double rows = 1;
-    for (int row = 0; row < stage.rank; ++row)
-      rows *= (shared & bit(row)) == 0 ? pipeline_.estimate(stage.extents[row]) : 1;
+    const double rows = estimate_points(stage, stage.parallel_axes() & ~shared, pipeline_);
 
     const std::int64_t unit = quantum(axis);
     IndexExpr quanta = max(1, floor_div(target_.l2_bytes / 2, column_bytes * unit));

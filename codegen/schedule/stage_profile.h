@@ -40,7 +40,6 @@ class StageProfile {
 
   /// The typical number of elements along these axes.
   [[nodiscard]] double points(VariableSet axes) const;
-  [[nodiscard]] VariableSet parallel_axes() const { return bit(stage.rank) - 1; }
 
   const Stage& stage;
   const Pipeline& pipeline;

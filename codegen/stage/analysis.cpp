@@ -66,7 +66,7 @@ std::vector<ExprId> inputs_of(const Expr& expr) {
 }
 
 Dependence::Dependence(const Stage& stage) : in_step(find_step_exprs(stage)) {
-  const VariableSet parallel = bit(stage.rank) - 1;
+  const VariableSet parallel = stage.parallel_axes();
   const auto of_accumulator = [&](const Accumulator& accumulator) {
     if (accumulator.op == Op::scan) return parallel;
     VariableSet set = exprs[accumulator.value] | of(accumulator.guards) | of(stage.extents);
@@ -105,7 +105,7 @@ bool is_contraction(const Stage& stage, const Pipeline& pipeline) {
   if (stage.accumulators.empty() || stage.is_sequential()) return false;
   if (std::ranges::any_of(stage.stores, &Store::each_step)) return false;
   const Dependence dependence(stage);
-  const VariableSet parallel = bit(stage.rank) - 1;
+  const VariableSet parallel = stage.parallel_axes();
   std::vector<VariableSet> operands;
   for (std::size_t id = 0; id < stage.exprs.size(); ++id) {
     const Expr& expr = stage.exprs[id];
@@ -149,6 +149,14 @@ std::int64_t longest_fold(const Stage& stage) {
     if (expr.kind == Expr::Kind::fold) longest = std::max(longest, expr.index.offset());
   }
   return longest;
+}
+
+double estimate_points(const Stage& stage, VariableSet axes, const Pipeline& pipeline) {
+  auto total = static_cast<double>((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1);
+  for (int axis = 0; axis < stage.axes(); ++axis) {
+    if ((axes & bit(axis)) != 0) total *= pipeline.estimate(stage.extents[axis]);
+  }
+  return total;
 }
 
 double cycles_per_point(const Stage& stage) {

@@ -33,6 +33,9 @@ std::pair<ExprId, int> leftmost_neighbour(const Stage& stage, ExprId load, int a
 /// The extent of the stage's longest fold, or 1.
 std::int64_t longest_fold(const Stage& stage);
 
+/// The typical number of elements along some axes, which may include the fold.
+double estimate_points(const Stage& stage, VariableSet axes, const Pipeline& pipeline);
+
 /// Roughly the cycles that one element of the stage's domain takes, with vectors of 64 bytes.
 double cycles_per_point(const Stage& stage);
 /// The wait for a reduction's large constants, which other kernels are likely to have pushed out of the

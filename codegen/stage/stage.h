@@ -117,6 +117,7 @@ struct Stage {
   [[nodiscard]] int axes() const { return static_cast<int>(extents.size()); }
   /// Whether it has steps, even if only one.
   [[nodiscard]] bool reduces() const;
+  [[nodiscard]] VariableSet parallel_axes() const { return bit(rank) - 1; }
   [[nodiscard]] VariableSet serial_axes() const { return bit(axes()) - bit(rank); }
   [[nodiscard]] IndexExpr variable(int axis) const { return IndexExpr::variable(axis, extents[axis]); }
   [[nodiscard]] Indices variables() const;
@@ -154,6 +155,9 @@ struct Pipeline {
   }
   [[nodiscard]] double estimate(const IndexExpr& expr) const;
   [[nodiscard]] double estimate_product(std::span<const IndexExpr> extents) const;
+  [[nodiscard]] double estimate_bytes(BufferId buffer) const {
+    return estimate_product(buffers[buffer].shape) * size_of(buffers[buffer].type);
+  }
   /// The distance between neighbours along an axis, in elements; infinite if it varies.
   [[nodiscard]] double estimate_stride(const Access& access, int axis) const;
 };
