@@ -146,8 +146,11 @@ void Cache::for_each_variant(Visit visit) const {
   for (const Variant* variant = first_; variant != nullptr; variant = variant->next) {
     if (visit(std::shared_ptr<const Variant>(std::shared_ptr<void>(), variant))) return;
   }
-  if (const auto found = table().find(this); found != table().end())
-    std::ranges::find_if(found->second, visit);
+  const auto found = table().find(this);
+  if (found == table().end()) return;
+  for (const auto& variant : found->second) {
+    if (visit(variant)) return;
+  }
 }
 
 std::shared_ptr<const Traced> Cache::traced(const Arguments& arguments, const Recipe& recipe) const {

@@ -58,6 +58,19 @@ inline constexpr auto outer = [](Check& check, const Spec& a, const auto& b) {
   return Spec{product(check, a, b), {a.shape[0].extent(), b.shape[0].extent()}};
 };
 
+constexpr void for_each_label(Check& check, std::string_view term, auto on_letter, auto on_dots) {
+  for (bool dotted = false; !term.empty(); term.remove_prefix(1)) {
+    if (term.starts_with("...") && !std::exchange(dotted, true)) {
+      term.remove_prefix(2);
+      on_dots();
+    } else if (const int lower = term[0] | ' '; lower >= 'a' && lower <= 'z') {
+      on_letter(term[0]);
+    } else {
+      check.require(term[0] == ' ', Problem::equation);
+    }
+  }
+}
+
 /// The extents that the labels of an einsum equation stand for.
 class Labels {
  public:
@@ -67,7 +80,7 @@ class Labels {
     const int dots = rank(shape) - letters;
     if (!check.require(term.find('.') == term.npos ? dots == 0 : dots >= 0, Problem::equation)) return;
     int next = 0;
-    for_each(
+    for_each_label(
         check, term,
         [&](int label) {
           const StaticExtent extent = shape[next++];
@@ -84,7 +97,7 @@ class Labels {
 
   [[nodiscard]] constexpr StaticShape write(Check& check, std::string_view term) const {
     StaticShape shape;
-    for_each(
+    for_each_label(
         check, term,
         [&](int label) {
           if (check.require(uses_[label] > 0 && rank(shape) < codegen::kMaxRank, Problem::equation))
@@ -106,19 +119,6 @@ class Labels {
   }
 
  private:
-  static constexpr void for_each(Check& check, std::string_view term, auto on_letter, auto on_dots) {
-    for (bool dotted = false; !term.empty(); term.remove_prefix(1)) {
-      if (term.starts_with("...") && !std::exchange(dotted, true)) {
-        term.remove_prefix(2);
-        on_dots();
-      } else if (const int lower = term[0] | ' '; lower >= 'a' && lower <= 'z') {
-        on_letter(term[0]);
-      } else {
-        check.require(term[0] == ' ', Problem::equation);
-      }
-    }
-  }
-
   std::array<StaticExtent, 128> extents_{};
   std::array<int, 128> uses_{};
   StaticShape dotted_;

@@ -49,7 +49,7 @@ class Case {
  private:
   /// In fresh pages, against an inaccessible one.
   [[nodiscard]] std::pair<sinter_tensor, std::shared_ptr<void>> input(const json& given, Type type) const {
-    EXPECT_EQ(given["dtype"], numpy_name(type));
+    EXPECT_EQ(given["dtype"].get<std::string>(), numpy_name(type));
     const std::vector<i64> shape = given["shape"];
     const i64 page = sysconf(_SC_PAGESIZE);
     const i64 bytes = io::byte_size(type, shape);
@@ -82,7 +82,7 @@ class Case {
     const json& wanted = description_["expect"];
     const json& tolerance = description_["tolerance"];
     const auto [shape, values] = contents_of(y);
-    ASSERT_EQ(numpy_name(static_cast<Type>(y.type)), wanted["dtype"]);
+    ASSERT_EQ(numpy_name(static_cast<Type>(y.type)), wanted["dtype"].get<std::string>());
     ASSERT_EQ(shape, wanted["shape"].get<std::vector<i64>>());
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double got = values[i];
