@@ -231,13 +231,11 @@ class NestEmitter {
         if (places > 0) builder_.branch(equal(left, places), [&] { exactly(rest.start, places); });
       }
     } else if (nest_.is_contraction && unit == 1 && axis < stage_.rank) {
-      // Each pass rereads the shared operand, so there are as few as the binary digits allow.
-      IndexExpr start = rest.start;
-      for (int places = static_cast<int>(std::bit_floor(static_cast<unsigned>(step - 1))); places > 0;
-           places /= 2) {
-        builder_.branch(not_equal(left & places, 0), [&] { exactly(start, places); });
-        start += scope_.name(left & places);
-      }
+      // Each pass rereads the shared operand, so rows go in pairs.
+      const IndexExpr pairs = scope_.name(floor_div(scope_.name(rest.extent), 2));
+      if (step > 2)
+        builder_.loop(scope_.lower(pairs), [&](Vec pair) { exactly(rest.start + scope_.name(pair) * 2, 2); });
+      builder_.branch(not_equal(left & 1, 0), [&] { exactly(rest.start + pairs * 2, 1); });
     } else {
       single_steps(axis, rest, tile, body);
     }

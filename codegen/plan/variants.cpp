@@ -27,7 +27,10 @@ std::set<int> row_symbols(const Stage& stage, const Pipeline& pipeline) {
     }
     for (int axis = 0; axis < stage.rank; ++axis) {
       const Atom* extent = stage.extents[axis].atom();
-      if ((axes & bit(axis)) == 0 && extent != nullptr && extent->is_symbol()) symbols.insert(extent->id);
+      if ((axes & bit(axis)) != 0 || extent == nullptr || !extent->is_symbol()) continue;
+      // An operand that shrinks with the rows is not large when they are few.
+      if (std::ranges::count(pipeline.buffers[load.buffer].shape, stage.extents[axis]) == 0)
+        symbols.insert(extent->id);
     }
   }
   return symbols;
