@@ -83,8 +83,9 @@ Binding::Binding(const LoadedPlan& loaded)
   for (sinter_slot slot = 0; slot < plan_->formula_count; ++slot) {
     const sinter_formula& formula = plan_->formulas[slot];
     if (formula.kind == SINTER_FORMULA_SCALAR) scalars_.push_back(slot);
-    if (formula.kind == SINTER_FORMULA_STRIDE && formula.a >= plan_->input_count)
+    if (formula.kind == SINTER_FORMULA_STRIDE && formula.a >= plan_->input_count) {
       reads_output_strides_ = true;
+    }
   }
   int position = 0;
   for (const sinter_step& step : std::span(plan_->steps, plan_->step_count)) {
@@ -171,8 +172,9 @@ Status Binding::evaluate() {
         break;
       case SINTER_FORMULA_SCALAR: {
         const auto integer = integer_in(operands_[a].tensor);
-        if (!integer)
+        if (!integer) {
           return complaint(static_cast<int>(a)) << "decides a size, so it must have data that fits i64";
+        }
         result = *integer;
         break;
       }
@@ -262,9 +264,10 @@ Status Binding::check_layout(int parameter) {
   Operand& operand = operands_[parameter];
   const sinter_tensor& given = operand.tensor;
   const auto reach = layout::reach(given);
-  if (!reach)
+  if (!reach) {
     return complaint(parameter) << "has a size that overflows: its shape is "
                                 << List{given.shape, given.rank};
+  }
   operand.reach = *reach;
   if (operand.written && layout::overlaps_itself(given)) {
     return complaint(parameter) << "is written, but overlaps itself: it has the shape "
@@ -379,8 +382,9 @@ std::span<const sinter_overwrite> Binding::overwrites() const {
 
 sinter_tensor Binding::slice(const sinter_overwrite& overwrite, const sinter_tensor& whole) const {
   sinter_tensor part = whole;
-  for (int axis = 0; axis < whole.rank; ++axis)
+  for (int axis = 0; axis < whole.rank; ++axis) {
     part.shape[axis] = std::max<std::int64_t>(values_[overwrite.shape[axis]], 0);
+  }
   if (layout::element_count(part) == 0) return part;
   auto address = reinterpret_cast<std::intptr_t>(whole.data);
   for (int axis = 0; axis < whole.rank; ++axis) {

@@ -48,8 +48,9 @@ class Binding {
       const sinter_tensor& given = *tensors[i];
       if (given.type != known.type || given.rank != known.rank) return false;
       for (int axis = 0; axis < known.rank; ++axis) {
-        if (given.shape[axis] != known.shape[axis] || given.strides[axis] != known.strides[axis])
+        if (given.shape[axis] != known.shape[axis] || given.strides[axis] != known.strides[axis]) {
           return false;
+        }
       }
     }
     return measured_ && (scalars_.empty() || has_scalars_of(tensors));

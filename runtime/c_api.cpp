@@ -68,8 +68,9 @@ std::int32_t with_plan(const sinter_function& function, sinter_call* request,
     const Call call(request);
     const LoadedPlan& plan = LoadedPlan::of(function, call.executor(), call.options());
     const auto* end = tensors + plan.definition->input_count + plan.definition->output_count;
-    if (std::find(tensors, end, nullptr) != end)
+    if (std::find(tensors, end, nullptr) != end) {
       throw Error(std::string(function.name) + ": a tensor is null");
+    }
     return report(request, work(call, plan));
   } catch (...) {
     return report(request, caught());
@@ -87,8 +88,9 @@ std::int32_t sinter_prepare(const sinter_function* function, sinter_call* reques
                             sinter_tensor* const* tensors) {
   return sinter::with_plan(*function, request, tensors, [&](const Call& call, const LoadedPlan& plan) {
     std::vector<sinter_tensor> outputs(plan.definition->output_count);
-    if (const Status status = call.executor().infer_outputs(plan, tensors, outputs.data()); !status.ok())
+    if (const Status status = call.executor().infer_outputs(plan, tensors, outputs.data()); !status.ok()) {
       return status;
+    }
     sinter_tensor* const* next = tensors + plan.definition->input_count;
     for (sinter_tensor& output : outputs) {
       output.data = (*next)->data;

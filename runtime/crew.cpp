@@ -53,8 +53,9 @@ void Crew::assign(Job& job, int threads) {
   job.pieces = 0;
   if (shares == 1) return;
   const std::int64_t pieces_each = std::min(cycles / kCyclesPerPiece / shares, kMostPieces);
-  if (pieces_each >= kFewestPieces && job.tasks > shares)
+  if (pieces_each >= kFewestPieces && job.tasks > shares) {
     job.pieces = std::min(pieces_each * shares, job.tasks);
+  }
   if (std::ssize(remainders_) < shares) remainders_ = std::vector<Remainder>(threads);
 }
 

@@ -195,8 +195,9 @@ Status Executor::run_on_copies(const LoadedPlan& plan, const sinter_tensor* cons
   std::int64_t bytes = 0;
   for (int i = 0; i < binding.parameter_count(); ++i) {
     if (!binding.needs_copy(i)) continue;
-    if (on_copies_)
+    if (on_copies_) {
       return binding.complaint(i) << "must have the strides of the arguments that it shares them with";
+    }
     sinter_tensor tensor = binding.tensor(i);
     if (definition.parameters[i].flags & SINTER_FITS_ROW_MAJOR) layout::make_row_major(tensor);
     const layout::Reach reach = layout::reach(tensor).value_or(layout::Reach{0, INT64_MAX});
@@ -317,8 +318,9 @@ Status Executor::run_once(Job job, std::int64_t scratch_bytes, const RunOptions*
   return exclusively([&]() -> Status {
     if (job.tasks <= 0) return {};
     crew_.assign(job, workspace_.threads);
-    if (const Status status = copies_.grow(padded(scratch_bytes, job.shares), true); !status.ok())
+    if (const Status status = copies_.grow(padded(scratch_bytes, job.shares), true); !status.ok()) {
       return status;
+    }
     job.scratch = copies_.data();
     job.scratch_stride = padded(scratch_bytes);
     const FloatMode mode(crew_.flushes_subnormals());

@@ -74,8 +74,9 @@ const LoadedPlan& LoadedPlan::of(const sinter_function& function, Executor& exec
   void* known = word.load(std::memory_order_acquire);
   if (known == nullptr) {
     auto loaded = std::make_unique<LoadedPlan>(best_variant(function), executor, options);
-    if (word.compare_exchange_strong(known, loaded.get(), std::memory_order_acq_rel))
+    if (word.compare_exchange_strong(known, loaded.get(), std::memory_order_acq_rel)) {
       known = loaded.release();
+    }
   }
   return *static_cast<LoadedPlan*>(known);
 }

@@ -154,8 +154,9 @@ int device_count(const Backend& backend) {
 
 void add_backend(std::unique_ptr<Backend> backend) {
   if (!backend) throw Error("add_backend: the backend is null");
-  if (const Entry* rival = insert(backend))
+  if (const Entry* rival = insert(backend)) {
     throw Error("a backend with the id '" + rival->id + "' is registered already");
+  }
 }
 
 void add_static_backend(std::unique_ptr<Backend> backend) {

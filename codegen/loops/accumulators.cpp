@@ -45,8 +45,9 @@ Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence&
           accumulator.op == Op::scan ? first_states.get(accumulator.extra, point) : identity(k);
       Registers& registers = registers_[{k, point}];
       registers.value = builder_.variable(builder_.splat(initial, tile.lanes));
-      if (finds_position(accumulator.op))
+      if (finds_position(accumulator.op)) {
         registers.winner = builder_.variable(builder_.integer(0, winner_type_, tile.lanes));
+      }
       if (totals && accumulator.op == Op::sum && is_float(initial.type())) {
         registers.total = total_bytes_;
         total_bytes_ += std::int64_t{tile.lanes} * size_of(std::max(*totals, initial.type()));
@@ -104,8 +105,9 @@ void Accumulators::step(const RegisterTile& tile) {
       std::vector<std::pair<const Registers*, Partial>> changes;
       for (int k = 0; k < std::ssize(stage_.accumulators); ++k) {
         const Key key = key_of(k, point);
-        if (key.second == project(point, ~in_turn))
+        if (key.second == project(point, ~in_turn)) {
           changes.emplace_back(&registers_.at(key), advance(k, values, point));
+        }
       }
       for (const auto& [registers, next] : changes) {
         builder_.set(registers->value, builder_.splat(next.value, tile.lanes));
@@ -153,8 +155,9 @@ Accumulators::Partial Accumulators::result(int accumulator, Point point) {
     partials.push_back(
         {builder_.get(registers.value), registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)});
   }
-  for (std::size_t k = 0; k + 1 < partials.size(); k += 2)
+  for (std::size_t k = 0; k + 1 < partials.size(); k += 2) {
     partials.push_back(merge(accumulator, partials[k], partials[k + 1]));
+  }
   return partials.back();
 }
 
@@ -164,8 +167,9 @@ Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& p
   std::vector<Partial> vectors;
   for (int row = 0; row < rows; ++row) {
     Point at = point;
-    if (result_axis >= 0)
+    if (result_axis >= 0) {
       at[result_axis] = static_cast<std::uint8_t>(std::min(row, tile_.axes[result_axis].copies - 1));
+    }
     vectors.push_back(result(accumulator, at));
   }
   for (int width = tile_.lanes / 2; width >= 1; width /= 2) {

@@ -69,8 +69,9 @@ std::vector<AxisRange> ranges_in_tile(const Group& group, const Member& member) 
 std::vector<AxisRange> split_at_guards(const AxisRange& range, int axis, const Member& member) {
   const Stage& stage = member.stage;
   const IndexExpr& extent = stage.extents[axis];
-  if (member.nest.is_contraction || (axis != member.nest.vector_axis && extent == member.nest.unroll[axis]))
+  if (member.nest.is_contraction || (axis != member.nest.vector_axis && extent == member.nest.unroll[axis])) {
     return {range};
+  }
 
   std::map<IndexExpr, IndexExpr> turns;  // By guard.
   std::vector<IndexExpr> cuts;

@@ -97,8 +97,9 @@ Vec BufferAccess::load(const Place& place) {
 void BufferAccess::store(const Place& place, Vec value) {
   const auto stride = scope_.lane_stride(place.offset);
   // An output without elements may have strides of zero.
-  if (stride == 0)
+  if (stride == 0) {
     return builder_.store(builder_.shuffle(value, {}, std::array{0}), address(place.offset), place.mask);
+  }
   const std::array values = {builder_.splat(value, lanes_)};
   const Vec mask = mask_of(place);
   if (stride == 1) return builder_.store(values[0], address(at_lane(place.offset, 0)), mask);

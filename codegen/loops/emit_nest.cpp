@@ -74,8 +74,9 @@ class NestEmitter {
     for (int axis = stage_.rank; axis < stage_.axes(); ++axis) terms *= terms_along(axis);
     const std::int64_t block = sums ? kSumBlock : kPolledBlock;
     if (terms <= static_cast<double>(sums && nest_.is_contraction ? kContractionSumBlock : block) ||
-        (!sums && !polls_))
+        (!sums && !polls_)) {
       return;
+    }
 
     double inner = 1;
     for (block_axis_ = stage_.axes() - 1; block_axis_ > stage_.rank; --block_axis_) {
@@ -95,8 +96,9 @@ class NestEmitter {
     for (const Store& store : stage_.stores) {
       const Buffer& buffer = scope_.pipeline.buffers[store.access.buffer];
       if (store.each_step || buffer.kind == Buffer::Kind::tile || stage_.reads(store.access.buffer)) continue;
-      if (dependence_.of(stage_.extents) == 0)
+      if (dependence_.of(stage_.extents) == 0) {
         bytes += product(std::span(stage_.extents).first(stage_.rank)) * size_of(buffer.type);
+      }
       if (streamed_ == nullptr) streamed_ = &store;
     }
     const Vec is_large = scope_.holds(bytes - builder_.target().l3_bytes * 5 / 8);
@@ -137,8 +139,9 @@ class NestEmitter {
     for (AxisRange& part : parts_of(range, axis)) {
       RegisterTile in_part = tile;
       in_part.known_guards.merge(part.known_guards);
-      if (axis + 1 == stage_.rank && axis == nest_.vector_axis && streams_ && !stage_.reduces())
+      if (axis + 1 == stage_.rank && axis == nest_.vector_axis && streams_ && !stage_.reduces()) {
         align_stores(axis, part, in_part, inner);
+      }
       const IndexExpr extent = scope_.name(part.extent);
       const IndexExpr done = whole_steps(axis, part.start, extent, in_part, inner);
       remainder(axis, {part.start + done, extent - done, part.lengths}, in_part, inner);
@@ -203,8 +206,9 @@ class NestEmitter {
     if (!polls_ || places == 0) return;
     double cycles = cycles_per_point_;
     for (int other = 0; other < stage_.axes(); ++other) {
-      if (other != axis)
+      if (other != axis) {
         cycles *= other < axis ? tile.span(other) : std::min(upper_bound(ranges_[other].extent), 1024.0);
+      }
     }
     // Even a loop without whole steps has a remainder to pay for.
     const int extra = axis < stage_.axes() ? nest_.step(axis) : 0;
@@ -219,8 +223,9 @@ class NestEmitter {
     const Vec left = scope_.lower(rest.extent);
     const auto exactly = [&](const IndexExpr& start, std::int64_t places) {
       tile.axes[axis] = {start, static_cast<int>((places + unit - 1) / unit)};
-      if (axis == nest_.vector_axis)
+      if (axis == nest_.vector_axis) {
         tile.active = places % unit != 0 ? std::optional<IndexExpr>(places) : std::nullopt;
+      }
       body(tile);
     };
 
@@ -233,8 +238,9 @@ class NestEmitter {
     } else if (nest_.is_contraction && unit == 1 && axis < stage_.rank) {
       // Each pass rereads the shared operand, so rows go in pairs.
       const IndexExpr pairs = scope_.name(floor_div(scope_.name(rest.extent), 2));
-      if (step > 2)
+      if (step > 2) {
         builder_.loop(scope_.lower(pairs), [&](Vec pair) { exactly(rest.start + scope_.name(pair) * 2, 2); });
+      }
       builder_.branch(not_equal(left & 1, 0), [&] { exactly(rest.start + pairs * 2, 1); });
     } else {
       single_steps(axis, rest, tile, body);
@@ -253,8 +259,9 @@ class NestEmitter {
   }
 
   void register_tile(const RegisterTile& tile) {
-    if (!stage_.reduces())
+    if (!stage_.reduces()) {
       return TileValues(scope_, member_, dependence_, tile).store(/*each_step=*/false, streams_);
+    }
     const IndexExpr steps = stage_.rank < stage_.axes() ? range_of(stage_.rank, tile).extent : 1;
     poll(tile, stage_.rank,
          block_axis_ < 0             ? steps

@@ -10,8 +10,9 @@ Vec pick_lanes(std::span<const Vec> sources, int lanes, const std::function<int(
   const int width = sources[0].lanes();
   std::vector<int> picks(lanes);
   for (int lane = 0; lane < lanes; ++lane) picks[lane] = pick(lane);
-  if (sources.size() <= 2)
+  if (sources.size() <= 2) {
     return builder.shuffle(sources[0], sources.size() == 2 ? sources[1] : Vec(), picks);
+  }
 
   const auto half = static_cast<int>(sources.size() + 1) / 2;
   const int boundary = half * width;
@@ -36,8 +37,9 @@ std::vector<Vec> deinterleave(std::vector<Vec> records) {
   const int lanes = records[0].lanes();
   std::vector<Vec> fields(count);
   if (!std::has_single_bit(records.size())) {
-    for (int k = 0; k < count; ++k)
+    for (int k = 0; k < count; ++k) {
       fields[k] = pick_lanes(records, lanes, [&](int lane) { return lane * count + k; });
+    }
     return fields;
   }
   // Each round moves the even elements in front of the odd ones.

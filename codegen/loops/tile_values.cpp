@@ -69,8 +69,9 @@ IndexExpr TileValues::index_at(const IndexExpr& index, const Point& point) {
   return substitute(index, [&](const Atom& leaf) -> std::optional<IndexExpr> {
     if (!leaf.is_variable() || leaf.id >= kLaneVariable) return std::nullopt;
     if (leaf.id == kFoldVariable) return point[kFoldVariable];
-    if (leaf.id == tile_.vector_axis)
+    if (leaf.id == tile_.vector_axis) {
       return tile_.axes[leaf.id].start + point[leaf.id] * tile_.lanes + lane_variable(tile_.lanes);
+    }
     if (leaf.id < kFoldVariable) return tile_.axes[leaf.id].start + point[leaf.id];
     const Vec place = get(leaf.id - kFirstPositionVariable, point);
     if (!positions_.contains(place.id)) positions_[place.id] = scope_.name(place);
@@ -201,8 +202,9 @@ Vec TileValues::interleaved(ExprId id, const Point& point) {
     operands.push_back(concatenate(parts));
   }
   const Vec results = builder_.apply(expr.op, operands);
-  for (int k = 0; k < std::ssize(points); ++k)
+  for (int k = 0; k < std::ssize(points); ++k) {
     values_[{id, points[k]}] = builder_.slice(results, k * tile_.lanes, tile_.lanes);
+  }
   return values_.at({id, point});
 }
 
@@ -210,13 +212,15 @@ Vec TileValues::interleaved(ExprId id, const Point& point) {
 /// than a load across two cache lines.
 Vec TileValues::shifted_load(ExprId id, const Point& point, const Place& place) {
   const int axis = tile_.vector_axis;
-  if (axis < 0 || !builder_.target().has_masks || point[axis] + 1 >= tile_.axes[axis].copies || place.mask)
+  if (axis < 0 || !builder_.target().has_masks || point[axis] + 1 >= tile_.axes[axis].copies || place.mask) {
     return {};
+  }
   Point next = point;
   ++next[axis];
   const auto [leftmost, distance] = leftmost_neighbour(stage_, id, axis);
-  if (distance == 0 || distance >= tile_.lanes || active_at(next) || scope_.lane_stride(place.offset) != 1)
+  if (distance == 0 || distance >= tile_.lanes || active_at(next) || scope_.lane_stride(place.offset) != 1) {
     return {};
+  }
   const std::array pair = {get(leftmost, point), get(leftmost, next)};
   return pick_lanes(pair, tile_.lanes, [shift = distance](int lane) { return lane + shift; });
 }
@@ -229,8 +233,9 @@ Vec TileValues::load(ExprId id, const Point& point) {
   if (!memory.is_strided(place) || uses_position(expr.access.indices)) return memory.load(place);
 
   std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
-  if ((dependence_.exprs[id] & bit(kFoldVariable)) != 0)
+  if ((dependence_.exprs[id] & bit(kFoldVariable)) != 0) {
     points = with_copies(points, kFoldVariable, fold_extent_);
+  }
   std::vector<Place> places;
   for (const Point& other : points) places.push_back(place_of(expr.access, expr.guards, other));
   const std::vector<Vec> loaded = memory.load(places);
@@ -258,8 +263,9 @@ Vec TileValues::groups(ExprId id, const Point& point) {
   const Expr& expr = stage_.exprs[id];
   const std::pair key(id, project(point, dependence_.exprs[id]));
   if (const auto found = groups_.find(key); found != groups_.end()) return found->second;
-  if (expr.kind == Kind::literal)
+  if (expr.kind == Kind::literal) {
     return builder_.literal(expr.type, expr.bits, tile_.lanes * nest_.dot_group);
+  }
   if (expr.kind == Kind::load) {
     return groups_[key] = BufferAccess(scope_, expr.access.buffer, tile_.lanes)
                               .load_groups(place_of(expr.access, {}, point), nest_.dot_group);
@@ -278,8 +284,9 @@ Vec TileValues::accumulate(Op op, Vec accumulated, ExprId term, const Point& poi
     return builder_.dot(builder_.splat(accumulated, tile_.lanes), first, groups(product.second, point));
   }
   const Expr& expr = stage_.exprs[term];
-  if (op != Op::sum || expr.op != Op::multiply || !is_float(expr.type))
+  if (op != Op::sum || expr.op != Op::multiply || !is_float(expr.type)) {
     return combine(op, accumulated, get(term, point));
+  }
   const Vec first = get(expr.operands[0], point);
   return builder_.multiply_add(first, get(expr.operands[1], point), accumulated);
 }

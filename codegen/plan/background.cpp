@@ -42,8 +42,9 @@ std::shared_ptr<Compilation> find_abandoned(const Graph& graph, int key) {
   const auto candidates = abandoned();
   lock.unlock();
   for (const auto& candidate : candidates) {
-    if (auto compilation = candidate.lock(); compilation && compilation->is_for(graph, key))
+    if (auto compilation = candidate.lock(); compilation && compilation->is_for(graph, key)) {
       return compilation;
+    }
   }
   return nullptr;
 }
@@ -87,8 +88,9 @@ PlanSource compile_abortably(const Graph& graph, int key, const RunOptions* opti
     throw_if_aborted(*options);
     if (is_new) compilation = start(graph, key, std::move(compile));
     try {
-      while (compilation->result.wait_for(kPollInterval) != std::future_status::ready)
+      while (compilation->result.wait_for(kPollInterval) != std::future_status::ready) {
         throw_if_aborted(*options);
+      }
     } catch (...) {
       const auto lock = process::lock();
       if (is_new) abandoned().push_back(compilation);

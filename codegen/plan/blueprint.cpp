@@ -77,8 +77,9 @@ IndexExpr flops_of(const Stage& stage) {
   for (auto id = std::ssize(stage.exprs) - 1; id >= 0; --id) {
     const Expr& expr = stage.exprs[id];
     if (expr.kind == Expr::Kind::fold) operations += fold_extent = expr.index.offset();
-    if (expr.kind != Expr::Kind::map || expr.op <= Op::where || dependence.in_step[id] != stage.reduces())
+    if (expr.kind != Expr::Kind::map || expr.op <= Op::where || dependence.in_step[id] != stage.reduces()) {
       continue;
+    }
     operations += (dependence.exprs[id] & bit(kFoldVariable)) != 0 ? fold_extent : 1;
   }
   return points_of(stage) * operations;
@@ -110,8 +111,9 @@ class StepWriter {
   Argument argument_for(BufferId id) {
     const Buffer& buffer = pipeline_.buffers[id];
     if (buffer.parameter >= 0) return {Argument::Kind::parameter, buffer.parameter};
-    if (buffer.kind == Buffer::Kind::temporary)
+    if (buffer.kind == Buffer::Kind::temporary) {
       return {Argument::Kind::arena, 0, schedule_.arena_offsets.at(id)};
+    }
     const auto [entry, is_new] = constants_.try_emplace(id, static_cast<int>(blueprint_.constants.size()));
     if (is_new) blueprint_.constants.push_back({buffer.data, buffer.bytes().offset()});
     return {Argument::Kind::constant, entry->second};

@@ -87,8 +87,9 @@ void check_support(const Graph& graph, const Backend& backend) {
   if (!backend.capabilities().f16 && std::ranges::count(graph.nodes, Type::f16, &Node::type) > 0) {
     refusal = Status(Status::Code::error, "it does not support f16");
   }
-  if (!refusal.ok())
+  if (!refusal.ok()) {
     throw Error(fmt::format("backend '{}' cannot run this graph: {}", backend.id(), refusal.message()));
+  }
 }
 
 /// Has the backend compile a graph that suits it, and keeps the books.
@@ -131,8 +132,9 @@ PlanSource adapt_and_compile(const Graph& original, Backend& backend, const Cont
     graph = simplify(original);
   }
   const std::string target = options.target.empty() ? "host" : options.target;
-  if (capabilities.dynamic_shapes || graph.symbols.empty())
+  if (capabilities.dynamic_shapes || graph.symbols.empty()) {
     return hand_over(graph, backend, target, observed, reason);
+  }
 
   check_support(graph, backend);
   const auto compile_fixed = [&backend, target](const Graph& fixed) {

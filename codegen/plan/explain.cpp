@@ -41,8 +41,9 @@ class Explainer {
     }
     std::string text;
     for (std::size_t i = 0; i < blueprint_->constants.size(); ++i) {
-      if (const auto& setup = blueprint_->constants[i].setup)
+      if (const auto& setup = blueprint_->constants[i].setup) {
         text += code(*setup, fmt::format("constant{}", i), stage);
+      }
     }
     for (std::size_t i = 0; i < blueprint_->steps.size(); ++i) {
       text += code(blueprint_->steps[i], fmt::format("step{}", i), stage);

@@ -19,8 +19,9 @@ Formulas::Formulas(const Graph& graph) : sources_(graph.symbols.size()) {
   const auto offer = [&](const Indices& candidates, sinter_formula_kind kind, int parameter) {
     for (int axis = 0; axis < std::ssize(candidates); ++axis) {
       const Atom* atom = candidates[axis].atom();
-      if (atom != nullptr && atom->is_symbol() && !sources_[atom->id])
+      if (atom != nullptr && atom->is_symbol() && !sources_[atom->id]) {
         sources_[atom->id] = {parameter, axis, kind};
+      }
     }
   };
   for (int i = 0; i < std::ssize(graph.inputs); ++i) {
@@ -46,8 +47,9 @@ sinter_slot Formulas::slot(const IndexExpr& expr) {
   for (const Term& term : expr.terms()) {
     std::optional<sinter_slot> product;
     for (const Atom& factor : term.factors) join(product, SINTER_FORMULA_MULTIPLY, slot(factor));
-    if (term.coefficient != 1)
+    if (term.coefficient != 1) {
       join(product, SINTER_FORMULA_MULTIPLY, add(SINTER_FORMULA_CONSTANT, term.coefficient));
+    }
     join(sum, SINTER_FORMULA_ADD, *product);
   }
   if (!sum || expr.offset() != 0) join(sum, SINTER_FORMULA_ADD, add(SINTER_FORMULA_CONSTANT, expr.offset()));

@@ -40,14 +40,16 @@ Mould make_mould(const Graph& graph, const Outline& outline, const Target& targe
   const Blueprint blueprint = make_blueprint(graph, target);
   Mould mould{std::move(key), make_image(graph, blueprint, target, observed)};
   std::vector<NamedKernel> kernels;
-  for (const Step* step : std::exchange(mould.image.kernels, {}))
+  for (const Step* step : std::exchange(mould.image.kernels, {})) {
     kernels.push_back({&*step->kernel, step->name});
+  }
   mould.code = load_kernels(kernels, target);
 
   std::map<const ConstantData*, int> positions = {{nullptr, Mould::kMadeBySetup}};
   for (int i = 0; i < std::ssize(outline.constants); ++i) positions[outline.constants[i].get()] = i;
-  for (const PlanConstant& constant : blueprint.constants)
+  for (const PlanConstant& constant : blueprint.constants) {
     mould.origins.push_back(positions.at(constant.data.get()));
+  }
   return mould;
 }
 
@@ -56,8 +58,9 @@ Mould make_mould(const Graph& graph, const Outline& outline, const Target& targe
 Outline::Outline(const Graph& graph) : structure(to_text(graph, false)) {
   std::map<const ConstantData*, std::size_t> positions;
   for (const Node& node : graph.nodes) {
-    if (node.op == Op::literal)
+    if (node.op == Op::literal) {
       structure += fmt::format(" {:x}", node.bits);  // The text has one NaN for all.
+    }
     if (!node.data) continue;
     const auto [entry, is_new] = positions.try_emplace(node.data.get(), constants.size());
     if (is_new) constants.push_back(node.data);

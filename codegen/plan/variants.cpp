@@ -29,8 +29,9 @@ std::set<int> row_symbols(const Stage& stage, const Pipeline& pipeline) {
       const Atom* extent = stage.extents[axis].atom();
       if ((axes & bit(axis)) != 0 || extent == nullptr || !extent->is_symbol()) continue;
       // An operand that shrinks with the rows is not large when they are few.
-      if (std::ranges::count(pipeline.buffers[load.buffer].shape, stage.extents[axis]) == 0)
+      if (std::ranges::count(pipeline.buffers[load.buffer].shape, stage.extents[axis]) == 0) {
         symbols.insert(extent->id);
+      }
     }
   }
   return symbols;

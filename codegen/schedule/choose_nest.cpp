@@ -40,14 +40,16 @@ class NestChooser {
   /// The element size that fills a register: that of the sums, else the narrowest of 4 bytes or more.
   [[nodiscard]] int lane_bytes(int axis) const {
     int bytes = 0;
-    for (const Accumulator& sum : stage_.accumulators)
+    for (const Accumulator& sum : stage_.accumulators) {
       bytes = std::max(bytes, size_of(stage_.exprs[sum.value].type));
+    }
     if (bytes >= 4) return bytes;
     for (std::size_t id = 0; id < stage_.exprs.size(); ++id) {
       const Expr& expr = stage_.exprs[id];
       const int size = is_half(expr.type) && expr.kind == Expr::Kind::map ? 4 : size_of(expr.type);
-      if ((profile_.dependence.exprs[id] & bit(axis)) != 0 && bytes != 4 && (size == 4 || size > bytes))
+      if ((profile_.dependence.exprs[id] & bit(axis)) != 0 && bytes != 4 && (size == 4 || size > bytes)) {
         bytes = size;
+      }
     }
     return bytes > 0 ? bytes : size_of(stage_.exprs[stage_.stores[0].value].type);
   }
@@ -107,13 +109,15 @@ class NestChooser {
 
     std::set<int> choices;
     bool is_innermost = true;
-    for (int inner = axis + 1; inner < stage_.rank; ++inner)
+    for (int inner = axis + 1; inner < stage_.rank; ++inner) {
       is_innermost = is_innermost && nest.step(inner) >= profile_.extents[inner];
+    }
     const bool is_shared = any_access([&](const auto& access) {
       return access.in_step == stage_.reduces() && access.axes != 0 && (access.axes & bit(axis)) == 0;
     });
-    if (is_static && extent <= (axis < stage_.rank ? 4 : 8) && (is_innermost || is_shared))
+    if (is_static && extent <= (axis < stage_.rank ? 4 : 8) && (is_innermost || is_shared)) {
       choices.insert(extent);
+    }
     // Neighbours in memory, where the vector axis has none, load as a block and transpose.
     if (any_access([&](const auto& access) {
           const double stride = access.strides[nest.vector_axis];
@@ -126,8 +130,9 @@ class NestChooser {
     if (axis < stage_.rank && !stage_.accumulators.empty() && !stage_.is_sequential() &&
         (shares || is_innermost)) {
       for (const int copies : {2, 3, 4, 5, 6, 7, 8, 12, 14, 16}) {
-        if (shares || std::has_single_bit(static_cast<unsigned>(copies)))
+        if (shares || std::has_single_bit(static_cast<unsigned>(copies))) {
           choices.insert(std::min(copies, extent));
+        }
       }
     }
     if (any_access([&](const auto& access) { return access.repeats == bit(axis); })) {
@@ -149,8 +154,9 @@ class NestChooser {
       const auto common = static_cast<double>(std::lcm<std::int64_t>(quantum, nest.step(axis)));
       tasks *= std::ceil(profile_.extents[axis] /
                          std::max(common, shortest_piece(stage_, nest, axis, profile_.pipeline)));
-      if (quantum > 1 && common < profile_.extents[axis])
+      if (quantum > 1 && common < profile_.extents[axis]) {
         cost *= 1 + kGrowthPenalty * (common / static_cast<double>(quantum) - 1);
+      }
     }
     if (cost > kThreadedCycles && tasks < 8 && !quanta_.empty()) cost *= 2 * std::ceil(tasks / 2) / tasks;
     if (cost < best_cost_) std::tie(best_cost_, best_) = std::pair(cost, nest);

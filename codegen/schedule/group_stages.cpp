@@ -70,8 +70,9 @@ class Grouper {
       group_of_[at] = root;
       for (const Access& load : stages_[at].loads()) {
         const auto& writers = writers_[load.buffer];
-        if (const auto next = writers.lower_bound(at); next != writers.begin())
+        if (const auto next = writers.lower_bound(at); next != writers.begin()) {
           producers.insert(*std::prev(next));
+        }
       }
     };
     admit(root);
@@ -111,8 +112,9 @@ class Grouper {
       }
       grown.axes.push_back(group.axes[axis]);
       grown.members[0].links.push_back(link);
-      for (std::size_t k = 0; k < group.members.size(); ++k)
+      for (std::size_t k = 0; k < group.members.size(); ++k) {
         grown.members[k + 1].links.push_back(group.members[k].links[axis]);
+      }
     }
     const std::string_view reason = objection_to(grown, pipeline_, target_);
     if (reason.empty()) group = std::move(grown);
@@ -145,8 +147,9 @@ class Grouper {
         if (store == stage.stores.end()) continue;
         std::optional<Link> link = reach(load, *member.links[tile_axis]);
         const auto axis = link ? as_axis(store->access.indices[link->axis]) : std::nullopt;
-        if (!axis || *axis >= stage.rank || (hull && (hull->axis != *axis || hull->scale != link->scale)))
+        if (!axis || *axis >= stage.rank || (hull && (hull->axis != *axis || hull->scale != link->scale))) {
           return {};
+        }
         hull = {*axis, link->scale, std::min(link->low, hull.value_or(*link).low),
                 std::max(link->high, hull.value_or(*link).high)};
       }
@@ -161,8 +164,9 @@ class Grouper {
     const bool must_partition =
         is_contraction(stage, pipeline_) ||
         std::ranges::any_of(stage.stores, [&](const Store& s) { return escapes(s.access.buffer); });
-    if (must_partition && !is_exact(*link, group.axes[tile_axis].extent, stage.extents[link->axis]))
+    if (must_partition && !is_exact(*link, group.axes[tile_axis].extent, stage.extents[link->axis])) {
       return {};
+    }
 
     // What a member overwrites, the stage may read only within the same tile.
     for (const Access& load : stage.loads()) {

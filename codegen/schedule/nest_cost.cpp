@@ -44,8 +44,9 @@ class Model {
     if (nest_.vector_axis < 0 || stage_.accumulators.empty()) return true;
     const double sums = accumulator_registers();
     const int registers = profile_.target.vector_registers;
-    if (!nest_.is_contraction)
+    if (!nest_.is_contraction) {
       return 2 * sums <= registers || copies(~VariableSet{0} & ~bit(kFoldVariable)) == 1;
+    }
 
     // A row of the tile keeps the vectors that it shares with the next row, and one broadcast.
     double shared = 0;
@@ -69,8 +70,9 @@ class Model {
   [[nodiscard]] bool should_pack(const Traffic& access) const {
     if (nest_.vector_axis < 0 || is_horizontal() || access.load < 0) return false;
     const double stride = access.strides[nest_.vector_axis];
-    if (access.is_dot_operand && nest_.dot_axis >= 0)
+    if (access.is_dot_operand && nest_.dot_axis >= 0) {
       return stride != 0 || access.strides[nest_.dot_axis] != 1;
+    }
     if (!access.can_pack || stride == 0) return false;
     if (stride != 1 || access.is_constant) return true;
     // Rows that lie apart waste cache sets and pages, which matters once they are reread from beyond L1.
@@ -150,8 +152,9 @@ class Model {
     if (stride == 0) return each;
     if (should_pack(access)) return each;
     // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.
-    if (access.is_shifted && stride == 1)
+    if (access.is_shifted && stride == 1) {
       return profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5;
+    }
     if (stride == 1 && !(nest_.is_contraction && access.in_step)) return each;
     // A constant that one program packs and another does not would be in memory twice, and rows that start
     // anywhere straddle cache lines.

@@ -18,8 +18,9 @@ class PrefetchPlanner {
   void run() {
     for (Member& member : group_.members) {
       const Nest& nest = member.nest;
-      if (nest.is_contraction && nest.vector_axis >= 0 && nest.vector_axis < member.stage.rank)
+      if (nest.is_contraction && nest.vector_axis >= 0 && nest.vector_axis < member.stage.rank) {
         fetch_operands(member);
+      }
     }
     if (group_.members.size() > 1 && !group_.axes.empty()) fetch_next_tile();
   }
@@ -52,8 +53,9 @@ class PrefetchPlanner {
     const int step = stage.axes() - 1;
     const int rows = member.nest.unroll[row];
     const IndexExpr offset = pipeline_.offset(load);
-    if (!is_far(load.buffer, 1) || slope(offset, step) != 1 || slope(offset, row) != stage.extents[step])
+    if (!is_far(load.buffer, 1) || slope(offset, step) != 1 || slope(offset, row) != stage.extents[step]) {
       return;
+    }
     member.prefetches.push_back(
         {load.buffer, moved(load, stage, row, rows) + stage.variable(step) * (rows - 1)});
   }
@@ -65,8 +67,9 @@ class PrefetchPlanner {
     const auto link =
         std::ranges::find_if(member.links, [&](const auto& l) { return l && l->axis == nest.vector_axis; });
     const Buffer& buffer = pipeline_.buffers[load.buffer];
-    if (link == member.links.end() || buffer.kind != Buffer::Kind::constant || !is_far(load.buffer, 0.125))
+    if (link == member.links.end() || buffer.kind != Buffer::Kind::constant || !is_far(load.buffer, 0.125)) {
       return;
+    }
     const TileAxis& block = group_.axes[link - member.links.begin()];
     const double block_bytes = pipeline_.estimate_bytes(load.buffer) / pipeline_.estimate(block.count());
     if (block.count() == 1 || block_bytes > 0.4 * static_cast<double>(target_.l2_bytes)) return;
@@ -139,8 +142,9 @@ class PrefetchPlanner {
         }
         Indices distances(reader.stage.extents.size());
         for (std::size_t axis = 0; axis < group_.axes.size(); ++axis) {
-          if (const auto& link = reader.links[axis])
+          if (const auto& link = reader.links[axis]) {
             distances[link->axis] = link->high - host->links[axis]->high;
+          }
         }
         distances[reader.links[fastest]->axis] += group_.axes[fastest].size * reader.links[fastest]->scale;
         host->prefetches.push_back(

@@ -12,18 +12,21 @@ namespace {
 
 std::set<NodeId> nodes_of(const Group& group) {
   std::set<NodeId> nodes;
-  for (const Member& member : group.members)
+  for (const Member& member : group.members) {
     nodes.insert(member.stage.nodes.begin(), member.stage.nodes.end());
+  }
   return nodes;
 }
 
 std::set<BufferId> buffers_of(const Group& group, bool written) {
   std::set<BufferId> buffers;
   for (const Member& member : group.members) {
-    for (const Access& load : written ? std::vector<Access>() : member.stage.loads())
+    for (const Access& load : written ? std::vector<Access>() : member.stage.loads()) {
       buffers.insert(load.buffer);
-    for (const Store& store : written ? member.stage.stores : std::vector<Store>())
+    }
+    for (const Store& store : written ? member.stage.stores : std::vector<Store>()) {
       buffers.insert(store.access.buffer);
+    }
   }
   return buffers;
 }
@@ -72,8 +75,9 @@ class Reporter {
     for (const Member& member : group.members) {
       nest(member);
       stage(member.stage);
-      for (const Prefetch& ahead : member.prefetches)
+      for (const Prefetch& ahead : member.prefetches) {
         line("      prefetch b{} + {}", ahead.buffer, text(ahead.offset));
+      }
     }
   }
 
@@ -177,8 +181,9 @@ std::vector<std::string> operations_of(const Group& group, const Graph& graph) {
   for (const NodeId id : nodes_of(group)) {
     const Node& node = graph.nodes[id];
     const std::string name(name_of(node.op));
-    if (!is_view(node.op) && node.op > Op::index && std::ranges::count(names, name) == 0)
+    if (!is_view(node.op) && node.op > Op::index && std::ranges::count(names, name) == 0) {
       names.push_back(name);
+    }
   }
   return names.empty() ? std::vector<std::string>{"copy"} : names;
 }

@@ -70,8 +70,9 @@ class ChunkSizer {
     // Few register tiles leave threads idle, and each would read long operands from memory again. A constant
     // is packed the same way for any number of rows, though.
     const double most_results = (has_constant ? 2 : is_long ? 256 : 24) * kPanelWidth;
-    if (results_ < most_results && steps_ > 1024)
+    if (results_ < most_results && steps_ > 1024) {
       return std::clamp(steps_ / 16, 256.0, std::max(panel_steps, 256.0));
+    }
     return is_long && width_ > 4 * kPanelWidth ? std::optional(panel_steps) : std::nullopt;
   }
 

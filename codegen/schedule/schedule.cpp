@@ -56,8 +56,9 @@ void choose_nests(Group& group, const Pipeline& pipeline, const Target& target) 
       };
       // A light stage is better off with a remainder than the others are with a tile too large.
       const std::int64_t most = cycles < by_work.begin()->first / 16 ? 4 : 48;
-      if (member == by_work.begin()->second || fitting(nest.step(link.axis)) <= most)
+      if (member == by_work.begin()->second || fitting(nest.step(link.axis)) <= most) {
         quantum = fitting(nest.step(link.axis));
+      }
       // Packed panels start at whole vectors.
       if (!nest.packed.empty() && nest.vector_axis == link.axis) quantum = fitting(nest.lanes);
     }

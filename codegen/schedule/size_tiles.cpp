@@ -84,8 +84,9 @@ class TileSizer {
       quanta = min(quanta, floor_div(target_.l1_bytes / 3, pipeline_.abbreviate(bytes)));
     }
     quanta = max(quanta, ceil_div(smallest_size(axis), quantum(axis)));
-    if (axis + 1 == std::ssize(group_.axes) && is_transposing())
+    if (axis + 1 == std::ssize(group_.axes) && is_transposing()) {
       quanta = min(quanta, ceil_div(kTransposedColumns, quantum(axis)));
+    }
     set_size(axis, quanta);
   }
 
@@ -110,8 +111,9 @@ class TileSizer {
     IndexExpr points = 1;
     for (int axis = 0; axis < member.stage.axes(); ++axis) {
       const IndexExpr& extent = extents[axis];
-      if ((axes & bit(axis)) != 0)
+      if ((axes & bit(axis)) != 0) {
         points *= any_leaf(extent, &Atom::is_variable) ? constant_upper_bound(extent).value_or(1) : extent;
+      }
     }
     return max(points, 1);
   }
@@ -163,8 +165,9 @@ class TileSizer {
   [[nodiscard]] std::optional<int> panel_axis() const {
     for (int axis = 0; axis < std::ssize(group_.axes); ++axis) {
       if (main_->nest.is_contraction && main_->links[axis]->axis == main_->nest.vector_axis &&
-          shared_operand_axes() != 0)
+          shared_operand_axes() != 0) {
         return axis;
+      }
     }
     return std::nullopt;
   }
@@ -176,8 +179,9 @@ class TileSizer {
     for (const Access& load : stage.loads()) {
       const VariableSet axes = dependence.of(load.indices);
       const bool is_shared = (~axes & stage.parallel_axes()) != 0;
-      if (is_shared && (axes & bit(main_->nest.vector_axis)) != 0 && (axes & stage.serial_axes()) != 0)
+      if (is_shared && (axes & bit(main_->nest.vector_axis)) != 0 && (axes & stage.serial_axes()) != 0) {
         return axes;
+      }
     }
     return 0;
   }

@@ -71,15 +71,17 @@ StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_ste
                  .in_step = in_step,
                  .bytes = size_of(pipeline.buffers[access.buffer].type)};
   VariableSet scattered = 0;
-  for (const IndexExpr& index : access.indices)
+  for (const IndexExpr& index : access.indices) {
     scattered |= uses_position({index}) ? dependence.of(index) : 0;
+  }
   const IndexExpr offset = pipeline.offset(access);
   for (int axis = 0; axis <= kFoldVariable; ++axis) {
     if ((result.axes & bit(axis)) == 0) continue;
     const auto stride = (scattered & bit(axis)) != 0 ? std::nullopt : slope(offset, axis);
     result.strides[axis] = stride ? std::abs(pipeline.estimate(*stride)) : INFINITY;
-    if (!stride || !stride->constant() || stride->offset() * result.bytes % 2048 == 0)
+    if (!stride || !stride->constant() || stride->offset() * result.bytes % 2048 == 0) {
       result.awkward_axes |= bit(axis);
+    }
   }
   return result;
 }

@@ -28,8 +28,9 @@ Target describe(const std::string& name, const Cpu& cpu) {
   const bool avx512 = present("avx512vl") && present("avx512bw") && present("avx512dq");
   Target target{.name = name, .triple = cpu.triple, .cpu = cpu.name};
   for (const std::string feature : kUsefulFeatures) {
-    if (present(feature) && (avx512 || !feature.starts_with("avx512")))
+    if (present(feature) && (avx512 || !feature.starts_with("avx512"))) {
       target.features += "+" + feature + ",";
+    }
   }
   const bool neon = target.has("neon");
   const bool avx2 = target.has("avx2");

@@ -61,8 +61,9 @@ std::optional<double> strip_bytes(const Member& member, std::size_t tile_axis, c
 
 std::string_view objection_to(const Group& group, const Pipeline& pipeline, const Target& target) {
   const Stage& first = group.members[0].stage;
-  if (first.is_partial && estimate_cycles(first, pipeline) > kSerialCycles)
+  if (first.is_partial && estimate_cycles(first, pipeline) > kSerialCycles) {
     return "its chunks are tasks of their own";
+  }
 
   double cycles = 0;
   for (const Member& member : group.members) cycles += estimate_cycles(member.stage, pipeline);
@@ -87,8 +88,9 @@ std::string_view objection_to(const Group& group, const Pipeline& pipeline, cons
   for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
     std::optional<double> strip;
     for (const Member& member : group.members) strip = std::max(strip, strip_bytes(member, axis, pipeline));
-    if (group.axes.size() == 1 && strip > l2_bytes / 4)
+    if (group.axes.size() == 1 && strip > l2_bytes / 4) {
       return "tiles would cut across rows that the cache cannot hold";
+    }
     tasks *= std::ceil(pipeline.estimate(group.axes[axis].extent) / (strip ? kPrivateRowElements : 1));
   }
   return tasks < std::min(kEnoughTasks, cycles / kSerialCycles)

@@ -131,8 +131,9 @@ std::pair<ExprId, int> leftmost_neighbour(const Stage& stage, ExprId load, int a
     if (other.access.buffer != access.buffer || !other.guards.empty()) continue;
     const auto [mine, theirs] = std::ranges::mismatch(access.indices, other.access.indices);
     if (mine == access.indices.end() || !std::equal(mine + 1, access.indices.end(), theirs + 1) ||
-        slope(*mine, axis) != 1)
+        slope(*mine, axis) != 1) {
       continue;
+    }
     const std::int64_t distance = (*mine - *theirs).constant().value_or(0);
     const auto moves = [&](const IndexExpr& index) { return uses_variable(index, axis); };
     if (distance > leftmost.second && distance <= kFurthest &&
@@ -190,8 +191,9 @@ double cycles_for_constants(const Stage& stage, const Pipeline& pipeline) {
   std::map<BufferId, double> bytes;
   for (const Access& load : stage.loads()) {
     const Buffer& buffer = pipeline.buffers[load.buffer];
-    if (buffer.kind == Buffer::Kind::constant && !uses_position(load.indices))
+    if (buffer.kind == Buffer::Kind::constant && !uses_position(load.indices)) {
       bytes[load.buffer] = pipeline.estimate(buffer.bytes());
+    }
   }
   double total = 0;
   for (const auto& [buffer, size] : bytes) total += std::max(size - kCachedBytes, 0.0) / kBytesPerCycle;

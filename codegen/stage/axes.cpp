@@ -42,8 +42,9 @@ std::optional<Split> find_split(const Stage& stage, const IndexExpr& index) {
         if (step == 0 || !provably_nonnegative(step) || floor_mod(atom.b, step) != 0) continue;
         const IndexExpr inner = floor_div(atom.b, step);
         const IndexExpr& extent = stage.extents[axis];
-        if (inner != 1 && inner != extent && extent != 0 && floor_mod(extent, inner) == 0)
+        if (inner != 1 && inner != extent && extent != 0 && floor_mod(extent, inner) == 0) {
           return Split{axis, inner};
+        }
       }
     }
   }

@@ -115,8 +115,9 @@ void skip_identity_steps(const Stage& stage, Accumulator& accumulator) {
     const Expr& choice = stage.exprs[accumulator.value];
     const Expr& condition = stage.exprs[choice.operands[0]];
     const Expr& otherwise = stage.exprs[choice.operands[2]];
-    if (otherwise.kind != Kind::literal || otherwise.bits != identity_bits(accumulator.op, choice.type))
+    if (otherwise.kind != Kind::literal || otherwise.bits != identity_bits(accumulator.op, choice.type)) {
       return;
+    }
     if (condition.kind == Kind::guard) {
       accumulator.guards.insert(accumulator.guards.end(), condition.guards.begin(), condition.guards.end());
     } else if (accumulator.condition < 0) {
@@ -196,15 +197,17 @@ class PipelineWriter {
   void follow_layout(Buffer& buffer, const Stage& stage) const {
     for (const Access& load : stage.loads()) {
       std::vector<double> strides;
-      for (int axis = 0; axis < stage.axes(); ++axis)
+      for (int axis = 0; axis < stage.axes(); ++axis) {
         strides.push_back(pipeline_.estimate_stride(load, axis));
+      }
       std::vector<int> order;
       for (int axis = stage.axes() - 1; axis >= 0; --axis) {
         if (stage.extents[axis] != 1) order.push_back(axis);
       }
       if (std::ranges::any_of(order,
-                              [&](int axis) { return strides[axis] == 0 || std::isinf(strides[axis]); }))
+                              [&](int axis) { return strides[axis] == 0 || std::isinf(strides[axis]); })) {
         continue;
+      }
       std::ranges::stable_sort(order, {}, [&](int axis) { return strides[axis]; });
       IndexExpr stride = 1;
       for (const int axis : order) stride = (buffer.strides[axis] = stride) * buffer.shape[axis];
@@ -256,8 +259,9 @@ class PipelineWriter {
     const Node& node = graph_.nodes[id];
     const Domain domain = domain_of(graph_.nodes[node.operands[1]].shape);
     Indices place = node.indices;
-    for (std::size_t axis = 0; axis < place.size(); ++axis)
+    for (std::size_t axis = 0; axis < place.size(); ++axis) {
       place[axis] += domain.result[axis] * node.steps[axis];
+    }
     StageWriter writer(graph_, buffer_of_, domain);
     finish(writer, {{buffer, place}, writer.element({node.operands[1], domain.result})});
   }

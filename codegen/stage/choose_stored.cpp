@@ -166,8 +166,9 @@ class Chooser {
         return std::abs((a - b).constant().value_or(9)) <= 4;
       };
       if (root != uses.front().root || !read.guards.empty() ||
-          !std::ranges::equal(read.indices, first.indices, is_near))
+          !std::ranges::equal(read.indices, first.indices, is_near)) {
         return false;
+      }
       Indices column = read.indices;
       if (column.size() >= 2) column.erase(column.end() - 2);
       columns.insert(column);

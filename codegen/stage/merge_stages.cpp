@@ -50,8 +50,9 @@ int cost_of(const Stage& stage, bool in_step) {
   int cost = 0;
   for (std::size_t id = 0; id < stage.exprs.size(); ++id) {
     const Expr& expr = stage.exprs[id];
-    if (dependence.in_step[id] == in_step && expr.kind == Expr::Kind::map)
+    if (dependence.in_step[id] == in_step && expr.kind == Expr::Kind::map) {
       cost += cost_of(expr.op, expr.type);
+    }
   }
   return cost;
 }
@@ -66,8 +67,9 @@ class Merger {
     for (Stage& stage : pending) {
       pipeline_.stages.push_back(std::move(stage));
       // A merged stage may find a further partner.
-      for (std::optional at = static_cast<int>(pipeline_.stages.size()) - 1; at;)
+      for (std::optional at = static_cast<int>(pipeline_.stages.size()) - 1; at;) {
         at = merge_with_earlier(*at);
+      }
     }
   }
 

@@ -59,8 +59,9 @@ class IndexMatcher {
 };
 
 void add_guard(Guards& guards, const IndexExpr& guard) {
-  if (!provably_nonnegative(guard) && std::ranges::find(guards, guard) == guards.end())
+  if (!provably_nonnegative(guard) && std::ranges::find(guards, guard) == guards.end()) {
     guards.push_back(guard);
+  }
 }
 
 /// Moves a read onto the operand that begins at `start` along an axis of length `whole`.
@@ -109,8 +110,9 @@ std::vector<Read> reads_of(const Graph& graph, const Read& element, const IndexE
     reads[0].indices.insert(reads[0].indices.begin() + axis,
                             IndexExpr::variable(kFoldVariable, shape(reads[0])[axis]));
   } else {
-    for (int k = 0; k < std::ssize(reads); ++k)
+    for (int k = 0; k < std::ssize(reads); ++k) {
       reads[k].indices = operand_indices(graph, node, k, element.indices);
+    }
   }
 
   if (node.op == Op::where) {

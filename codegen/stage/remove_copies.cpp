@@ -53,8 +53,9 @@ class CopyRemover {
 
   /// Whether the copy's users can work on its source, because nothing else uses that while they do.
   [[nodiscard]] bool can_continue_in_source(int copy, BufferId from, BufferId to) const {
-    if (!is_movable(to) || !(is_movable(from) || pipeline_.buffers[from].kind == Buffer::Kind::inout))
+    if (!is_movable(to) || !(is_movable(from) || pipeline_.buffers[from].kind == Buffer::Kind::inout)) {
       return false;
+    }
     // An update that covers everything is a copy too, and what came before it must not land in the source.
     if (*users_[to].begin() < copy) return false;
     const auto next = users_[from].upper_bound(copy);

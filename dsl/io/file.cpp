@@ -46,8 +46,9 @@ FileBytes::FileBytes(const std::string& path) {
     whole_.mapped = true;
     return;
   }
-  if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+  if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
     throw Error("cannot read " + path + ": it is a device");
+  }
   std::string bytes;
   std::array<char, 1 << 14> piece{};
   while (std::feof(file.get()) == 0) {

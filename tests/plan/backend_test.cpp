@@ -129,8 +129,9 @@ TEST(Backend, WithoutDynamicShapesGetsEachSizeOnce) {
   const Quirky& backend = Quirky::add("fixed", {.dynamic_shapes = false});
   Context context({.backend = "fixed"});
   const Plan plan = codegen::compile(multiply_add(true), context);
-  for (const int length : {3, 5, 3})
+  for (const int length : {3, 5, 3}) {
     EXPECT_EQ(square_plus_self(plan, context, length).back(), length * (length + 1));
+  }
   ASSERT_EQ(backend.graphs.size(), 2);
   const Graph& second = backend.graphs[1];
   EXPECT_EQ(second.nodes[second.outputs[0].node].shape, Shape{5});

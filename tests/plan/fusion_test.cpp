@@ -50,8 +50,9 @@ TEST(Fusion, AChainOfSmallLayersSharesOneRowLoop) {
 TEST(Fusion, AStencilChainHasHalosInsteadOfTemporaries) {
   const Blueprint blueprint = blueprint_of(graph_of([](GraphBuilder& g) {
     Array x = g.input("x", Type::f32, {2000, 2000});
-    for (const int axis : {0, 1, 0, 1})
+    for (const int axis : {0, 1, 0, 1}) {
       x = tanh(slice_axis(x, axis, Range{2}) - slice_axis(x, axis, Range{0, -2}));
+    }
     g.output("y", x);
   }));
   EXPECT_EQ(blueprint.arena_bytes, 0) << blueprint.fusion_report;
@@ -96,8 +97,9 @@ TEST(Schedule, OneDynamicRowStillHasTasksForSeveralThreads) {
     g.output("y", linear(relu(linear(x, w)), w));
   }));
   std::int64_t tasks = 0;
-  for (const codegen::Step& step : blueprint.steps)
+  for (const codegen::Step& step : blueprint.steps) {
     tasks = std::max(tasks, evaluate(step.tasks, std::array<std::int64_t, 1>{1}));
+  }
   EXPECT_GE(tasks, 2) << blueprint.schedule_report;
 }
 

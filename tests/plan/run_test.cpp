@@ -87,8 +87,9 @@ TEST_P(Runs, ReadBeforeTheyWriteWhateverOverlapsAndWhateverTheStrides) {
         return static_cast<float*>(tensors[tensor].data) - memory.data() + i * tensors[tensor].strides[0];
       };
       Floats wanted = memory;
-      for (int i = 0; i < length; ++i)
+      for (int i = 0; i < length; ++i) {
         wanted[at(2, i)] = memory[at(0, i)] * memory[at(1, i)] + memory[at(0, i)];
+      }
       run(plan, tensors).check();
       ASSERT_EQ(memory, wanted) << round;
     }

@@ -117,8 +117,9 @@ TEST(Threads, DefaultContextsWorkFromManyAtOnce) {
     threads.emplace_back([&, i] {
       Values values(50 + i);
       const sinter_tensor tensor = vector_of(values);
-      for (int run = 0; run < 200; ++run)
+      for (int run = 0; run < 200; ++run) {
         plan.run(Context::current(), pointers_to({&tensor, 1}).data()).check();
+      }
       EXPECT_THAT(values, Each(200));
     });
   }

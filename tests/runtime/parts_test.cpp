@@ -43,8 +43,9 @@ std::vector<std::byte*> addresses(const sinter_tensor& tensor) {
     for (int axis = tensor.rank; axis-- > 0; rest /= tensor.shape[axis]) {
       offset += rest % tensor.shape[axis] * tensor.strides[axis];
     }
-    for (int byte = 0; byte < bytes; ++byte)
+    for (int byte = 0; byte < bytes; ++byte) {
       all.push_back(static_cast<std::byte*>(tensor.data) + offset * bytes + byte);
+    }
   }
   return all;
 }

@@ -24,8 +24,9 @@ namespace fs = std::filesystem;
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    if (mkdtemp(path_.data()) == nullptr)
+    if (mkdtemp(path_.data()) == nullptr) {
       throw Error(fmt::format("cannot create {}: {}", path_, std::strerror(errno)));
+    }
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
@@ -50,8 +51,9 @@ fs::path find_runtime(const CompileOptions& options) {
   }
   const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
   for (const char* folder : {SINTER_LIBRARY_DIR, /* in the build tree */ "../runtime"}) {
-    if (const fs::path path = programs / folder / SINTER_RUNTIME_FILE; fs::exists(path))
+    if (const fs::path path = programs / folder / SINTER_RUNTIME_FILE; fs::exists(path)) {
       return fs::canonical(path);
+    }
   }
   throw Error("cannot find " SINTER_RUNTIME_FILE "; give its path with --runtime");
 }
@@ -66,8 +68,9 @@ void run_linker(std::vector<std::string> words) {
                             std::strerror(error)));
   }
   int status = 0;
-  if (waitpid(child, &status, 0) != child || status != 0)
+  if (waitpid(child, &status, 0) != child || status != 0) {
     throw Error(words[0] + " could not link the library");
+  }
 }
 
 /// The runtime goes inside, with its symbols hidden, so that the library stands alone.
@@ -84,8 +87,9 @@ std::string link_shared(const std::string& object, const fs::path& runtime) {
                                       folder.file("kernels.o"),
                                       runtime,
                                       "-ldl"};
-  if (runtime.extension() != ".a")
+  if (runtime.extension() != ".a") {
     command.insert(command.end(), {"-Xlinker", "-rpath=" + runtime.parent_path().string()});
+  }
   run_linker(std::move(command));
   return std::string(io::FileBytes(folder.file("kernels.so")).text());
 }
@@ -95,8 +99,9 @@ std::string link_shared(const std::string& object, const fs::path& runtime) {
 void compile(const SourceOptions& source_options, const CompileOptions& options) {
   const fs::path output = options.output;
   const fs::path kind = output.extension();
-  if (kind != ".o" && kind != ".a" && kind != ".so")
+  if (kind != ".o" && kind != ".a" && kind != ".so") {
     throw Error(options.output + " must end in .o, .a or .so");
+  }
   const fs::path header = fs::path(output).replace_extension(".h");
   if (fs::exists(header) && !io::FileBytes(header).text().starts_with(codegen::kHeaderMark)) {
     throw Error(header.string() +

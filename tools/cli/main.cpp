@@ -65,8 +65,9 @@ std::string alternatives(const CLI::App& app) {
     for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
     return fmt::format("The commands are {}. See sinter --help.", fmt::join(names, ", "));
   }
-  for (const CLI::Option* option : std::as_const(*chosen[0]).get_options())
+  for (const CLI::Option* option : std::as_const(*chosen[0]).get_options()) {
     names.push_back(option->get_name());
+  }
   return fmt::format("sinter {} takes {}.", chosen[0]->get_name(), fmt::join(names, ", "));
 }
 

@@ -37,8 +37,9 @@ void check_names(const std::map<std::string, io::Array>& given, const std::vecto
     }
   }
   for (const std::string& name : needed) {
-    if (!given.contains(name))
+    if (!given.contains(name)) {
       throw Error(fmt::format("input '{0}' is missing; give --input {0}=FILE.npy", name));
+    }
   }
 }
 

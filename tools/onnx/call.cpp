@@ -47,8 +47,9 @@ Indices Call::extents(int position) {
 }
 
 IndexExpr Call::extent(int position) {
-  if (product(input(position).shape()) != 1)
+  if (product(input(position).shape()) != 1) {
     throw Error(fmt::format("input {} must hold one value", position));
+  }
   return extents(position)[0];
 }
 
@@ -69,8 +70,9 @@ Reals Call::reals(int position) {
 }
 
 double Call::real(int position) {
-  if (product(input(position).shape()) != 1)
+  if (product(input(position).shape()) != 1) {
     throw Error(fmt::format("input {} must hold one value", position));
+  }
   return reals(position)[0];
 }
 
@@ -98,8 +100,9 @@ void Call::check_all_read() const {
     if (!read_attributes_.contains(name)) throw Error(fmt::format("attribute {:?} is unknown", name));
   }
   for (int position = 0; position < std::ssize(parts_.inputs); ++position) {
-    if (has(position) && !read_inputs_.contains(position))
+    if (has(position) && !read_inputs_.contains(position)) {
       throw Error(fmt::format("input {} is unknown", position));
+    }
   }
 }
 
@@ -128,8 +131,9 @@ std::vector<int> axis_range(int first, int end) {
 }
 
 std::int64_t static_extent(const IndexExpr& extent, std::string_view what) {
-  if (!extent.constant())
+  if (!extent.constant()) {
     throw Error(fmt::format("{} depends on a named dimension; fix that with --dim", what));
+  }
   return extent.offset();
 }
 

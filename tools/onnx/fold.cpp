@@ -210,8 +210,9 @@ std::optional<Indices> Folder::constant_integers(NodeId id) {
   const std::optional<io::Array> array = constant({builder_, id});
   if (!array) return std::nullopt;
   Indices integers;
-  for (const Bits bits : elements_of(*array))
+  for (const Bits bits : elements_of(*array)) {
     integers.emplace_back(static_cast<std::int64_t>(to_integer(array->type, bits)));
+  }
   return integers;
 }
 

@@ -58,8 +58,9 @@ class Dimensions {
     Integers expected;
     for (const auto& dim : tensor.shape().dim()) {
       const std::string name = name_of(input, static_cast<int>(expected.size()));
-      if (!name.empty() && expected.size() < sample.shape.size())
+      if (!name.empty() && expected.size() < sample.shape.size()) {
         values_.emplace(name, sample.shape[expected.size()]);
+      }
       expected.push_back(name.empty() ? dim.dim_value() : values_.contains(name) ? values_.at(name) : -1);
     }
     return io::expect(sample, declared_type(input), expected, "its value");
@@ -100,16 +101,18 @@ void check_option_names(const ::onnx::GraphProto& graph, const ImportOptions& op
   std::set<std::string> inputs;
   std::set<std::string> dimensions;
   for (const auto& input : graph.input()) {
-    if (!inputs.insert(input.name()).second)
+    if (!inputs.insert(input.name()).second) {
       throw Error(fmt::format("input {:?} is defined twice", input.name()));
+    }
     for (int axis = 0; axis < input.type().tensor_type().shape().dim_size(); ++axis) {
       dimensions.insert(Dimensions::name_of(input, axis));
     }
   }
   dimensions.erase("");
   for (const auto& [name, value] : options.dims) {
-    if (!dimensions.contains(name))
+    if (!dimensions.contains(name)) {
       throw Error(fmt::format("there is no dimension {:?}, only {}", name, dimensions));
+    }
   }
   for (const auto& [name, sample] : options.samples) {
     if (!inputs.contains(name)) throw Error(fmt::format("there is no input {:?}, only {}", name, inputs));
@@ -173,8 +176,9 @@ class Attempt {
     for (const auto& input : graph.input()) {
       const std::string& name = input.name();
       const io::Array* const sample = samples.contains(name) ? &samples.at(name) : nullptr;
-      if (sample == nullptr && (scope_.initialisers.contains(name) || options.samples.contains(name)))
+      if (sample == nullptr && (scope_.initialisers.contains(name) || options.samples.contains(name))) {
         continue;
+      }
       codegen::Array& value = scope_.values[name];
       note_problem("input", input, [&] {
         const Type type = declared_type(input);
@@ -207,8 +211,9 @@ Imported import_parsed(::onnx::ModelProto model, const std::string& path, const 
   std::set<std::string> folded;
   while (true) {
     Attempt attempt(model, tensors, functions, options, folded);
-    if (attempt.nodes().problems.empty())
+    if (attempt.nodes().problems.empty()) {
       return {std::move(attempt).finish(), {folded.begin(), folded.end()}};
+    }
     const std::size_t before = folded.size();
     for (const std::string& name : attempt.nodes().needed_inputs) {
       if (options.samples.contains(name)) folded.insert(name);

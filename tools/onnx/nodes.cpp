@@ -31,8 +31,9 @@ Strings newer_fields(const google::protobuf::UnknownFieldSet& fields, int number
   Strings values;
   for (int i = 0; i < fields.field_count(); ++i) {
     const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
       values.push_back(field.length_delimited());
+    }
   }
   return values;
 }
@@ -54,8 +55,9 @@ const Operator& find_operator(const NodeProto& node, int opset) {
     }
     return operators;
   }();
-  if (!is_standard(node.domain()))
+  if (!is_standard(node.domain())) {
     throw Error(fmt::format("the domain {:?} is not supported", node.domain()));
+  }
   const auto found = table.find(node.op_type());
   if (found == table.end()) throw Error("the operator is not supported");
   if (opset < found->second.since) {
@@ -69,8 +71,9 @@ const Operator& find_operator(const NodeProto& node, int opset) {
 std::map<std::string, AttributeProto*> attributes_of(NodeProto& node, const Scope& scope) {
   std::map<std::string, AttributeProto*> attributes;
   for (AttributeProto& attribute : *node.mutable_attribute()) {
-    if (attributes.contains(attribute.name()))
+    if (attributes.contains(attribute.name())) {
       throw Error(fmt::format("attribute {:?} is repeated", attribute.name()));
+    }
     if (attribute.ref_attr_name().empty()) {
       attributes[attribute.name()] = &attribute;
     } else if (scope.attributes.contains(attribute.ref_attr_name())) {
@@ -158,16 +161,18 @@ void NodeImporter::add_nodes(google::protobuf::RepeatedPtrField<NodeProto>& node
 Array NodeImporter::value(const std::string& name, Scope& scope) {
   if (const auto found = scope.values.find(name); found != scope.values.end()) return found->second;
   const auto initialiser = scope.initialisers.find(name);
-  if (initialiser == scope.initialisers.end())
+  if (initialiser == scope.initialisers.end()) {
     throw Error(fmt::format("{:?} is not defined before its use", name));
+  }
   return scope.values[name] = folder_.embed(tensors_.read(*initialiser->second));
 }
 
 Arrays NodeImporter::convert(NodeProto& node, Scope& scope) {
   const Operator& entry = find_operator(node, scope.opset);
   Call::Parts parts = {.opset = scope.opset};
-  for (const auto& [name, attribute] : attributes_of(node, scope))
+  for (const auto& [name, attribute] : attributes_of(node, scope)) {
     parts.attributes[name] = read_attribute(*attribute);
+  }
   for (const std::string& name : node.output()) parts.wanted_outputs.push_back(!name.empty());
   for (const std::string& name : node.input()) {
     parts.inputs.push_back(is_given(name, scope) ? value(name, scope) : Array());

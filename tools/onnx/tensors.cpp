@@ -90,8 +90,9 @@ Type element_type(std::int64_t data_type) {
     throw Error(fmt::format("the element type {} is unknown", data_type));
   }
   const auto* const found = std::ranges::find(kTypes, kNames[data_type], &TypeInfo::name);
-  if (found == kTypes.end())
+  if (found == kTypes.end()) {
     throw Error(fmt::format("the element type {} is not supported", kNames[data_type]));
+  }
   return static_cast<Type>(found - kTypes.begin());
 }
 
@@ -109,8 +110,9 @@ const io::Array& TensorReader::read(TensorProto& tensor) {
     }
     if (!tensor.has_raw_data()) return arrays_[&tensor] = from_fields(type, shape, tensor);
     const auto stored = std::ssize(tensor.raw_data());
-    if (stored != size)
+    if (stored != size) {
       throw Error(fmt::format("it is {}, but has {} bytes", io::describe(type, shape), stored));
+    }
     const auto bytes = io::FileBytes::from_memory(std::move(*tensor.mutable_raw_data()));
     return arrays_[&tensor] = io::share_array(type, shape, bytes.part(0, size));
   } catch (const Error& error) {

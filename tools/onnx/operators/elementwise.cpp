@@ -107,8 +107,9 @@ Array activation(std::string_view name, Array x, const std::function<double(cons
   if (name == "Softsign") return widened(x, [](Array wide) { return wide / (1 + abs(wide)); });
   if (name == "LeakyRelu") return leaky_relu(x, parameter("alpha", 0.01F));
   if (name == "ThresholdedRelu") return where(greater(x, parameter("alpha", 1)), x, 0);
-  if (name == "Elu")
+  if (name == "Elu") {
     return widened(x, [&](Array wide) { return exponential_unit(wide, parameter("alpha", 1)); });
+  }
   if (name != "HardSigmoid") return {};
   const double alpha = parameter("alpha", 0.2F);
   return widened(x, [&](Array wide) { return clip(alpha * wide + parameter("beta", 0.5F), 0, 1); });

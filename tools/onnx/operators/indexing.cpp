@@ -17,8 +17,9 @@ std::vector<Subscript> covered_part(Array x, Array indices, int axis) {
   check(x.rank() == indices.rank(), "the data and the indices differ in rank");
   std::vector<Subscript> part(x.rank());
   for (int other = 0; other < x.rank(); ++other) {
-    if (other != axis && indices.extent(other) != x.extent(other))
+    if (other != axis && indices.extent(other) != x.extent(other)) {
       part[other] = Range{.start = 0, .count = indices.extent(other)};
+    }
   }
   return part;
 }
@@ -82,8 +83,9 @@ Results tensor_scatter(Call& call) {
   check(axis > 0, "the axis must not be that of the batch");
   Array places = positions(call.builder(), update.shape(), axis);
   if (call.has(2)) places = places + along(call.input(2), 0, cache.rank());
-  if (call.choice("mode", {"linear", "circular"}) == "circular")
+  if (call.choice("mode", {"linear", "circular"}) == "circular") {
     places = remainder(places, cache.extent(axis));
+  }
   return scatter(cache, stretch(places, update.shape()), update, axis);
 }
 

@@ -77,8 +77,9 @@ Array per_column(Array parameter) {
 
 /// Expands (a - za)(b - zb), so that the product itself stays on bytes.
 Array integer_product(Array a, Array a_zero, Array b, Array b_zero) {
-  if (a.rank() < 2 || b.rank() < 2)
+  if (a.rank() < 2 || b.rank() < 2) {
     return matmul(centred(a, per_row(a_zero)), centred(b, per_column(b_zero)));
+  }
   Array y = matmul(a, b);
   if (a_zero) {
     y = y -

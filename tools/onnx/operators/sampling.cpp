@@ -118,8 +118,9 @@ class Resizer {
 
   [[nodiscard]] Array nearest(Array at, const AxisResize& change) const {
     // A scale such as 0.6 is only as exact as an f32, and 3 / 0.6 must not round down to 4.
-    if (change.scale() && *change.scale() != std::round(*change.scale()))
+    if (change.scale() && *change.scale() != std::round(*change.scale())) {
       at = cast(cast(at, Type::f32), Type::f64);
+    }
     if (rounding_.empty()) return where(less(scale_of(change), 1), ceil(at), floor(at));  // Before opset 11.
     if (rounding_ == "round_prefer_floor") return ceil(at - 0.5);
     if (rounding_ == "round_prefer_ceil") return floor(at + 0.5);
@@ -172,8 +173,9 @@ std::vector<AxisResize> by_sizes(Array x, const Axes& axes, const Shape& sizes, 
     return static_cast<double>(static_extent(extent, "the aspect ratio"));
   };
   Reals scales;
-  for (std::size_t k = 0; k < axes.size(); ++k)
+  for (std::size_t k = 0; k < axes.size(); ++k) {
     scales.push_back(length(sizes[k]) / length(x.extent(axes[k])));
+  }
   const double scale = policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales);
   for (std::size_t k = 0; k < axes.size(); ++k) {
     changes[k] = by_scale(x.extent(axes[k]), scale);

@@ -19,8 +19,9 @@ Array numbers_constant(Call& call, Type type, const Numbers& numbers, const Shap
 Results constant_value(Call& call) {
   if (const auto value = call.find<io::Array>("value")) return call.folder().embed(*value);
   if (const auto value = call.find<double>("value_float")) return as_array(call.builder(), *value, Type::f32);
-  if (const auto value = call.find<std::int64_t>("value_int"))
+  if (const auto value = call.find<std::int64_t>("value_int")) {
     return as_array(call.builder(), *value, Type::i64);
+  }
   if (const auto list = call.find<Reals>("value_floats")) {
     return numbers_constant<float>(call, Type::f32, *list, {std::ssize(*list)});
   }
@@ -94,8 +95,9 @@ Results flatten_at(Call& call) {
 
 Results squeeze_axes(Call& call) {
   const Array x = call.input(0);
-  if (const auto axes = call.list("axes", 1, 13); axes && !axes->empty())
+  if (const auto axes = call.list("axes", 1, 13); axes && !axes->empty()) {
     return squeeze(x, normal_axes(*axes, x.rank()));
+  }
   Axes units = every_axis(x);
   std::erase_if(units, [&](int axis) { return static_extent(x.extent(axis), "the rank") != 1; });
   return squeeze(x, units);
@@ -132,8 +134,9 @@ Results split_into(Call& call) {
   const int parts = call.output_count();
   check(parts > 0, "there are no outputs");
   if (call.opset() < 13) {
-    if (const auto sizes = call.find<Integers>("split"))
+    if (const auto sizes = call.find<Integers>("split")) {
       return split(x, axis, {sizes->begin(), sizes->end()});
+    }
   } else if (call.has(1)) {
     return split(x, axis, call.extents(1));
   }
