@@ -74,7 +74,9 @@ Vec Builder::access(Code code, Vec value, Address address, Vec mask) {
     // AVX's masked stores are slow enough that a few plain ones win.
     const bool avx_suffices = target_.has("avx") && bytes >= 4 && (code == Code::load || !is_literal_mask);
     // LLVM merges a truncation into a masked store, and if one lane is left, stores it at its old width.
-    const bool is_miscompiled = code == Code::store && is_literal_mask && (is_truncation(value) || std::ranges::count(definition(mask).data, 0) == lanes - 1);
+    const bool is_miscompiled =
+        code == Code::store && is_literal_mask &&
+        (is_truncation(value) || std::ranges::count(definition(mask).data, 0) == lanes - 1);
     if (is_miscompiled || (!target_.has_masks && !avx_suffices)) {
       const auto half = static_cast<int>(std::bit_ceil<unsigned>(lanes) / 2);
       return access_parts(code, value, address, mask, is_literal_mask ? half : 1);
