@@ -83,8 +83,8 @@ Array correlate(ShapeCheck& check, std::string_view operation, Array x, Array we
   const Shape size = geometry.spatial(weight);
   const Shape counts = geometry.window_counts(check, x, size);
   std::ranges::copy(counts, shape.begin() + geometry.first);
-  const IndexExpr inputs = weight.extent(geometry.channel);
-  const IndexExpr outputs = weight.extent(0);
+  const IndexExpr& inputs = weight.extent(geometry.channel);
+  const IndexExpr& outputs = weight.extent(0);
 
   Array taps = geometry.windows(geometry.padded(x, geometry.pad_before, geometry.pad_after, 0), counts, size);
   Array filters = weight;

@@ -81,8 +81,8 @@ Array attention(Array q, Array k, Array v, const AttentionOptions& options) {
   GraphBuilder& builder = q.builder();
   ShapeCheck check("attention", {q, k, v});
   const Shape shape = rules::attention(check, q.shape(), k.shape(), v.shape());
-  const IndexExpr queries = q.extent(-2);
-  const IndexExpr keys = k.extent(-2);
+  const IndexExpr& queries = q.extent(-2);
+  const IndexExpr& keys = k.extent(-2);
   Shape score_shape = shape;
   score_shape.back() = keys;
 

@@ -98,7 +98,7 @@ Array pad(Array x, const Indices& before, const Indices& after, PadMode mode, co
                        {x, as_array(builder, fill, x.type(), "pad")});
   }
   for (int k = 0; k < x.rank(); ++k) {
-    const IndexExpr length = x.extent(k);
+    const IndexExpr& length = x.extent(k);
     check.at_most(0, codegen::max(length - 1, -before[k] - after[k]),
                   "an empty axis can only be padded with a constant");
     const auto margin = [&](const IndexExpr& start, const IndexExpr& count) {

@@ -62,7 +62,7 @@ Array broadcast_to(Array x, const Shape& shape) {
   GraphBuilder& builder = x.builder();
   ShapeCheck check(builder, "broadcast_to", {x.shape(), shape});
   for (int axis = -std::min(x.rank(), rules::rank(shape)); axis < 0; ++axis) {
-    const IndexExpr from = x.extent(axis);
+    const IndexExpr& from = x.extent(axis);
     const IndexExpr& to = shape[shape.size() + axis];
     if (from.constant() || to == 1 || builder.facts().equal(from, to)) continue;
     check.same((from - 1) * (from - to), 0, "an extent is neither 1 nor the one asked for");

@@ -254,7 +254,7 @@ Array contraction(Generator& g) {
     a = g.array(g.type(Types::numeric), shape);
   }
   const Type type = size_of(a.type()) == 1 ? g.pick({Type::i8, Type::u8}) : a.type();
-  const IndexExpr k = a.extent(-1);
+  const IndexExpr& k = a.extent(-1);
   const IndexExpr n = g.extent(std::min(10 * g.room(a), g.budget() / std::max<std::int64_t>(1, g.value(k))));
   const std::int64_t choice = g.between(0, 7);
   if (choice == 0) return matmul(a, g.array(type, {k}));
