@@ -168,7 +168,7 @@ def main() -> int:
     add("--only", nargs="+", choices=NAMES, default=NAMES)
     add("--size", nargs="+", default=["medium", "large"])
     add("--threads", nargs="+", type=int, default=[1, 2])
-    add("--wrap", type=shlex.split, default=[], help="a prefix for timed processes, such as 'chrt -r 1'")
+    add("--wrap", type=shlex.split, default=[], help="a prefix for timed processes, such as 'nice -n -9'")
     add("--worker", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:

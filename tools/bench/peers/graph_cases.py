@@ -38,7 +38,7 @@ def add_options(parser: argparse.ArgumentParser, peers: list[str]) -> None:
     add("--peers", nargs="+", choices=peers, default=peers)
     add("--threads", type=int, default=2)
     add("--peer-ms", type=float, default=250, help="how long a peer is timed on each case")
-    add("--wrap", type=shlex.split, default=[], help="a prefix for timed processes, such as 'chrt -r 1'")
+    add("--wrap", type=shlex.split, default=[], help="a prefix for timed processes, such as 'nice -n -9'")
     add("--graphs", type=Path, help="save the graphs of slow and wrong cases in this folder")
     add("--worker", nargs="+", help=argparse.SUPPRESS)  # a peer, then the folders of its cases
 
