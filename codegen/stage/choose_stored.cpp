@@ -228,6 +228,8 @@ class Chooser {
     if (is_pointwise(node.op)) return inline_into({root, {id, domain.result, storage_[id].needed}});
 
     const bool patches = node.op == Op::update || node.op == Op::scatter || node.op == Op::scatter_add;
+    const bool is_scalar_loop = !is_reduction(node.op) && node.op != Op::argsort &&
+                                product(std::span(domain.extents).first(domain.rank)) == 1;
     for (int k = 0; k < std::ssize(node.operands); ++k) {
       const NodeId operand = node.operands[k];
       const Shape& shape = graph_.nodes[operand].shape;
@@ -235,6 +237,8 @@ class Chooser {
         require(operand, "it may read the tensor that it is written into");
       } else if ((patches && k == 0) || shape.size() != domain.operand.size()) {
         add_use(add_root(domain_of(shape)), {operand, domain_of(shape).result});
+      } else if (is_scalar_loop && facts_[operand].weight > kCheapWeight) {
+        require(operand, "its user runs on one lane of one thread");
       } else {
         add_use(root, {operand, domain.operand});
       }

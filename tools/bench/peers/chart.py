@@ -19,7 +19,9 @@ def main() -> None:
     figure, axes = plt.subplots(figsize=(7.5, 7), layout="constrained")
     for size, marker in zip(dict.fromkeys(row["size"] for row in rows), "os^D", strict=False):
         chosen = [row for row in rows if row["size"] == size]
-        axes.scatter([ratio(row) for row in chosen], [row["workload"] for row in chosen], marker=marker, label=size)
+        axes.scatter(
+            [ratio(row) for row in chosen], [row["workload"] for row in chosen], marker=marker, label=size
+        )
     ticks = [0.5, 0.75, 1, 1.5, 2, 3, 4, 6]
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
