@@ -324,6 +324,7 @@ Array attending(Generator& g) {
 /// The backward pass of what came before, by one of the inputs.
 Array gradient(Generator& g) {
   const Array y = g.recent(Types::floating);
+  if (g.builder.inputs().empty()) return {};
   const Array x(g.builder, g.builder.inputs()[g.between(0, std::ssize(g.builder.inputs()) - 1)].node);
   const Array seed = g.array(y.type(), y.shape());
   for (int id = x.id(); id <= y.id(); ++id) {
