@@ -86,7 +86,7 @@ Vec BufferAccess::load(const Place& place) {
 
   std::vector<Vec> vectors;
   for (int k = 0; k < spread->vectors(); ++k) {
-    const bool is_inside = !mask && k + 1 < spread->vectors();
+    const bool is_inside = !mask && (k + 1) * lanes_ <= std::abs(spread->stride) * (lanes_ - 1) + 1;
     vectors.push_back(builder_.load(type_, lanes_,
                                     address(at_lane(place.offset, 0) + spread->start() + k * lanes_),
                                     is_inside ? Vec() : spread_mask(builder_, *spread, k, mask)));
