@@ -93,7 +93,7 @@ typedef struct sinter_overwrite {
 
 struct sinter_plan {
   int32_t abi_version;
-  int32_t can_fail; /* whether a kernel may return an error */
+  int32_t can_fail; /* whether a kernel may return an error once an inout has been written */
   const char* name;
   const char* target;   /* the name of the CPU that the kernels are for */
   const char* features; /* what they need of it, as in "+avx2,+fma" */

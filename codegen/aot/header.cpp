@@ -117,8 +117,9 @@ std::string wrap(const Graph& graph) {
       continue;
     }
     parameters += fmt::format("const sinter::View<{}{}", role == Role::input ? "const " : "", element);
-    for (const IndexExpr& extent : node->shape)
+    for (const IndexExpr& extent : node->shape) {
       parameters += ", " + (extent.constant() ? to_string(extent) : "sinter::dyn");
+    }
     parameters += fmt::format(">& {}, ", name);
     descriptors.push_back(name + ".descriptor()");
   }

@@ -33,8 +33,9 @@ std::vector<Target> find_variants(std::span<const std::string> names) {
       throw Error(fmt::format("{} and {} are different architectures, and need a library each",
                               targets[0].name, name));
     }
-    if (std::ranges::count(targets, target.features, &Target::features) == 0)
+    if (std::ranges::count(targets, target.features, &Target::features) == 0) {
       targets.push_back(std::move(target));
+    }
   }
   if (targets.empty()) targets.push_back(find_target("host"));
   std::ranges::sort(targets, std::greater(), [](const Target& target) {
@@ -87,8 +88,9 @@ class Packager {
 
   void add_pointers(const std::string& symbol, const std::vector<std::string>& pointees) {
     ObjectContents::Data& data = add_data(symbol, std::string(pointees.size() * sizeof(void*), '\0'));
-    for (const std::string& pointee : pointees)
+    for (const std::string& pointee : pointees) {
       data.pointers.push_back({data.pointers.size() * sizeof(void*), pointee});
+    }
   }
 
   std::string add_plan(const Graph& graph, const Target& target) {

@@ -51,8 +51,9 @@ std::vector<std::string> to_identifiers(std::span<const std::string> names, std:
   std::vector<std::string> identifiers;
   for (const std::string& name : names) {
     std::string identifier = to_identifier(name);
-    while (!taken.insert(identifier).second)
+    while (!taken.insert(identifier).second) {
       identifier = to_identifier(fmt::format("{}_{}", identifier, identifiers.size()));
+    }
     identifiers.push_back(std::move(identifier));
   }
   return identifiers;
@@ -65,11 +66,13 @@ void check_function_names(std::span<const Graph> graphs) {
     if (const std::string nearest = to_identifier(name); nearest != name) {
       throw Error(fmt::format("'{}' cannot be the name of a C function; '{}' can", name, nearest));
     }
-    if (is_in_c_library(name))
+    if (is_in_c_library(name)) {
       throw Error(fmt::format("the C library has a function '{}' already; choose another name", name));
+    }
     for (const std::string& symbol : {name, name + "_plan"}) {
-      if (!symbols.insert(symbol).second)
+      if (!symbols.insert(symbol).second) {
         throw Error(fmt::format("two functions would be called '{}'", symbol));
+      }
     }
   }
 }

@@ -92,9 +92,10 @@ Arrays inline_body(const Graph& body, const Arrays& arguments) {
     const Node& node = body.nodes[id];
     Arrays operands;
     for (const NodeId operand : node.operands) operands.push_back(values[operand]);
-    if (node.op != Op::input)
+    if (node.op != Op::input) {
       values[id] =
           arguments[0].builder().add({.op = node.op, .type = node.type, .bits = node.bits}, operands);
+    }
   }
   Arrays results;
   for (const Parameter& output : body.outputs) results.push_back(values[output.node]);
@@ -182,8 +183,9 @@ Array window(const Backward& d) {
   const std::int64_t size = node.shape.back().constant().value_or(0);
 
   // Windows that do not overlap only need their gaps filled.
-  if (size == 1 || (size > 1 && size <= step && dilation == 1))
+  if (size == 1 || (size > 1 && size <= step && dilation == 1)) {
     return resize(merge_axes(resize(g, axis + 1, 0, step), axis), axis, 0, length);
+  }
 
   if (size == 0 || (step > 1 && g.rank() == kMaxRank)) {
     const Indices i = axis_variables(g.shape());
@@ -251,8 +253,9 @@ Array gather(const Backward& d) {
   const Node& node = d.node.node();
   const int axis = node.axes[0];
   const Shape& shape = d.input().shape();
-  if (node.shape[axis] != 1)
+  if (node.shape[axis] != 1) {
     return repeat(node, Op::scatter_add, {zeros(d.g, shape), d.node.operand(1), d.g});
+  }
 
   // One position in each row, as in cross-entropy: a comparison fuses where a scatter would not.
   GraphBuilder& builder = d.g.builder();

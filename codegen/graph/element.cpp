@@ -93,8 +93,9 @@ Bits from_real(Type type, double value) {
 
 Bits from_integer(Type type, Wide value) {
   if (type == Type::boolean) return value != 0 ? 1 : 0;
-  if (is_float(type))
+  if (is_float(type)) {
     return from_real(type, type == Type::f64 ? static_cast<double>(value) : round_to_odd(value));
+  }
   return static_cast<Bits>(value) & (~Bits{0} >> (64 - 8 * size_of(type)));
 }
 

@@ -103,8 +103,10 @@ bool Facts::eliminate_symbol(const IndexExpr& zero) {
   for (auto k = std::ssize(zero.terms()) - 1; k >= 0; --k) {
     const Term& term = zero.terms()[k];
     const Atom& symbol = term.factors.front();
-    if (term.factors.size() != 1 || !symbol.is_symbol() || (term.coefficient != 1 && term.coefficient != -1))
+    if (term.factors.size() != 1 || !symbol.is_symbol() ||
+        (term.coefficient != 1 && term.coefficient != -1)) {
       continue;
+    }
     const IndexExpr value = IndexExpr(symbol) - zero * term.coefficient;
     if (any_leaf(value, [&](const Atom& leaf) { return leaf == symbol; })) continue;
     if (symbol.kind == Kind::symbol && !provably_nonnegative(value)) continue;

@@ -119,8 +119,9 @@ class ReversePass {
 
   void pass(Array y, const Adjoint& adjoint) {
     const Node& node = y.node();
-    if (info(node.op).derivative == nullptr)
+    if (info(node.op).derivative == nullptr) {
       throw Error(fmt::format("{} has no derivative", name_of(node.op)));
+    }
     Arrays shared;
     for (int k = 0; k < std::ssize(node.operands); ++k) {
       if (!active(y.operand(k))) continue;
@@ -174,8 +175,9 @@ Arrays backpropagate(const Arrays& results, const Arrays& seeds, const Arrays& i
   if (inputs.empty()) return {};
   ReversePass pass(inputs[0].builder(), inputs);
   for (std::size_t k = 0; k < results.size(); ++k) {
-    if (&results[k].builder() != &inputs[0].builder())
+    if (&results[k].builder() != &inputs[0].builder()) {
       throw Error("a value is used outside the trace that made it");
+    }
     pass.add(results[k], {stretch(seeds[k], results[k].shape())});
   }
   pass.run();

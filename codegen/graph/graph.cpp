@@ -58,8 +58,9 @@ Indices operand_indices(const Graph& graph, const Node& node, int operand, const
       result[node.axes[0]] = indices[node.axes[0]] * node.steps[0] + indices.back() * node.steps[1];
       return result;
     default:
-      if (node.op != Op::broadcast && !is_elementwise(node.op))
+      if (node.op != Op::broadcast && !is_elementwise(node.op)) {
         throw std::logic_error("not a view or elementwise");
+      }
       for (std::size_t k = 0; k < shape.size(); ++k) {
         if (shape[k] != 1) result[k] = indices[indices.size() - shape.size() + k];
       }

@@ -162,8 +162,9 @@ IndexExpr ShapeCheck::same(const IndexExpr& a, const IndexExpr& b, std::string_v
 }
 
 void ShapeCheck::at_most(const IndexExpr& a, const IndexExpr& b, std::string_view problem, Indices shown) {
-  if (!builder_->facts().nonnegative(b - a))
+  if (!builder_->facts().nonnegative(b - a)) {
     require(Requirement::Kind::nonnegative, b - a, problem, std::move(shown));
+  }
 }
 
 void ShapeCheck::require(Requirement::Kind kind, const IndexExpr& value, std::string_view problem,

@@ -48,8 +48,9 @@ Division divide_terms(const IndexExpr& expr, const IndexExpr& divisor) {
       *std::ranges::max_element(divisor_terms, {}, [](const Term& t) { return t.factors.size(); });
   std::vector<Term> whole;
   for (const Term& term : expr.terms()) {
-    if (term.coefficient % lead.coefficient != 0 || !std::ranges::includes(term.factors, lead.factors))
+    if (term.coefficient % lead.coefficient != 0 || !std::ranges::includes(term.factors, lead.factors)) {
       continue;
+    }
     whole.push_back({{}, term.coefficient / lead.coefficient});
     std::ranges::set_difference(term.factors, lead.factors, std::back_inserter(whole.back().factors));
   }
@@ -83,8 +84,9 @@ std::optional<Factored> divide_by_factor(const IndexExpr& expr, const IndexExpr&
     if (factor == 1 || factor == divisor || any_leaf(factor, &Atom::is_variable)) continue;
     const auto [cofactor, misfit] = divide_terms(divisor, factor);
     if (misfit != 0) continue;
-    if (Division parts = divide_terms(expr, factor); within(parts.rest, factor))
+    if (Division parts = divide_terms(expr, factor); within(parts.rest, factor)) {
       return Factored{factor, cofactor, parts};
+    }
   }
   return std::nullopt;
 }
@@ -94,8 +96,9 @@ std::optional<Factored> divide_by_factor(const IndexExpr& expr, const IndexExpr&
 std::optional<Division> divide_by_rounding(const IndexExpr& expr, const IndexExpr& divisor) {
   if (!divisor.constant()) return std::nullopt;
   std::vector<Term> terms(expr.terms().begin(), expr.terms().end());
-  for (Term& term : terms)
+  for (Term& term : terms) {
     term.coefficient = floored(checked_add(term.coefficient, divisor.offset() / 2), divisor.offset());
+  }
   const IndexExpr whole = sum_of(std::move(terms), 0);
   if (whole == 0) return std::nullopt;
   const IndexExpr rest = expr - whole * divisor;

@@ -51,8 +51,9 @@ class Inference {
       check_rank();
       for (const IndexExpr& extent : node_.shape) {
         // An input's extents are checked against those of the argument.
-        if (node_.op != Op::input || extent.constant())
+        if (node_.op != Op::input || extent.constant()) {
           check_.at_most(0, extent, "the extent {} is negative", {extent});
+        }
       }
     }
     if (!operands_.empty() && (row_.fields & kType) == 0) node_.type = operands_[0].type();

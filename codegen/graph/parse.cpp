@@ -25,8 +25,9 @@ template <class T, class... Base>
 T parse_number(std::string_view text, std::string_view wanted, Base... base) {
   T value{};
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base...);
-  if (error != std::errc() || end != text.end())
+  if (error != std::errc() || end != text.end()) {
     throw Error(fmt::format("'{}' is not a valid {}", text, wanted));
+  }
   return value;
 }
 
@@ -102,8 +103,9 @@ class Parser {
       // As in `y = ...`, `y: ...` and `input x: ...`.
       const bool defines =
           token.kind == Kind::punctuation && (position == 1 || (position == 2 && token.text == ":"));
-      if (defines && ++count > kMaxNodes)
+      if (defines && ++count > kMaxNodes) {
         throw Error(fmt::format("the graph is over the limit of {} nodes", kMaxNodes));
+      }
     }
   }
 
@@ -219,8 +221,9 @@ class Parser {
                               : name == "min" ? min
                               : name == "max" ? max
                                               : nullptr;
-    if (function == nullptr)
+    if (function == nullptr) {
       throw Error(fmt::format("unknown function '{}'; there are div, mod, min and max", name));
+    }
     expect("(");
     const IndexExpr a = sum(unknown);
     expect(",");
@@ -232,8 +235,9 @@ class Parser {
 
   IndexExpr leaf(const std::string& name, Unknown unknown) {
     if (const auto found = scope_->symbols.find(name); found != scope_->symbols.end()) return found->second;
-    if (unknown == Unknown::extent || unknown == Unknown::stride)
+    if (unknown == Unknown::extent || unknown == Unknown::stride) {
       return declare(name, unknown == Unknown::stride);
+    }
     if (unknown == Unknown::position && name.size() == 2 && name[0] == 'i') {
       if (const int axis = name[1] - '0'; axis >= 0 && axis < std::ssize(positions_)) return positions_[axis];
     }
@@ -260,9 +264,10 @@ class Parser {
   Type type() {
     const std::string name = word("a type");
     const auto* found = std::ranges::find(kTypes, name, &TypeInfo::name);
-    if (found == kTypes.end())
+    if (found == kTypes.end()) {
       throw Error(fmt::format(
           "unknown type '{}'; there are bool, i8 to i64, u8 to u64, f16, bf16, f32 and f64", name));
+    }
     return static_cast<Type>(found - kTypes.begin());
   }
 
@@ -323,8 +328,9 @@ class Parser {
     const Shape& shape = scope_->builder.node(input.node).shape;
     ShapeCheck check(scope_->builder, "input", {shape, *input.declared});
     check.that(shape.size() == input.declared->size(), "the ranks differ");
-    for (std::size_t k = 0; k < shape.size(); ++k)
+    for (std::size_t k = 0; k < shape.size(); ++k) {
       check.same(shape[k], (*input.declared)[k], "the shapes differ");
+    }
   }
 
   void body() {
@@ -346,8 +352,9 @@ class Parser {
     std::optional<int> symbol;
     if (accept("as")) {
       const IndexExpr value = leaf(word("a symbol"), Unknown::stride);
-      if (value.atom()->kind != Atom::Kind::signed_symbol)
+      if (value.atom()->kind != Atom::Kind::signed_symbol) {
         throw Error("an input's value needs a signed symbol");
+      }
       symbol = value.atom()->id;
     }
     scope_->values[key(name)] =
@@ -436,8 +443,9 @@ class Parser {
       }
     });
     if (node.op == Op::literal && count == 0) throw Error("expected one value");
-    if (node.op == Op::constant)
+    if (node.op == Op::constant) {
       node.data = std::make_shared<ConstantData>(ConstantData{{bytes, bytes->data()}, std::ssize(*bytes)});
+    }
 
     Type type = node.type;
     bool known = annotated && !info(node.op).gives_bool && (info(node.op).fields & kType) == 0;

@@ -125,8 +125,9 @@ class Printer {
     }
     if ((fields & kSteps) != 0) parts.push_back(fmt::format("steps=[{}]", fmt::join(node.steps, ", ")));
     if (node.padding) parts.push_back(fmt::format("padding={}", *node.padding));
-    if (node.body)
+    if (node.body) {
       parts.push_back(fmt::format("body={}, result={}", bodies_.at(node.body.get()), node.result));
+    }
     if (labels_[id][0] == '%' && !node.name.empty()) parts.push_back("name=" + quote(node.name));
     std::erase(parts, "");
     if (parts.empty() && !with_operands) return std::string(name_of(node.op));
@@ -153,8 +154,9 @@ class Printer {
 
   [[nodiscard]] std::string symbol_list() const {
     std::vector<std::string> parts;
-    for (const std::string& name : symbols_)
+    for (const std::string& name : symbols_) {
       parts.push_back(is_signed_[parts.size()] ? "signed " + name : name);
+    }
     return fmt::format("symbols {}", fmt::join(parts, ", "));
   }
 
@@ -227,8 +229,9 @@ std::string to_dot(const Graph& graph, std::span<const int> cluster_of_node,
                          dot_label("output", graph.outputs[k].name), graph.outputs[k].node);
   }
   for (const Parameter& input : graph.inputs) {
-    if (input.updated)
+    if (input.updated) {
       edges += fmt::format("  n{} -> n{} [style=dashed, constraint=false];\n", *input.updated, input.node);
+    }
   }
 
   std::string text = R"(digraph {

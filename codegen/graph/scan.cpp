@@ -45,8 +45,9 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
     needed.insert({states[k].id(), next[k].id()});
   }
   for (NodeId id = builder.size() - 1; id >= first; --id) {
-    if (needed.contains(id))
+    if (needed.contains(id)) {
       needed.insert(builder.node(id).operands.begin(), builder.node(id).operands.end());
+    }
   }
 
   GraphBuilder body("step");
@@ -67,8 +68,9 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
   for (const NodeId id : needed) {
     const Node& node = builder.node(id);
     if (sources.contains(id)) inside[id] = add_operand(sources[id]);
-    if (std::ranges::none_of(node.operands, [&](NodeId operand) { return inside.contains(operand); }))
+    if (std::ranges::none_of(node.operands, [&](NodeId operand) { return inside.contains(operand); })) {
       continue;
+    }
     Arrays arguments;
     for (const NodeId operand : node.operands) arguments.push_back(bring_inside(operand));
     const bool copies = node.op == Op::broadcast ||

@@ -172,8 +172,9 @@ Graph simplify(const Graph& graph) {
     facts.refuse_if_false(requirement, graph.symbols);
     if (facts.learn(requirement)) result.requirements.push_back(requirement);
   }
-  for (const Requirement& requirement : result.requirements)
+  for (const Requirement& requirement : result.requirements) {
     facts.refuse_if_false(requirement, graph.symbols);
+  }
 
   std::map<IndexExpr, IndexExpr> reduced;
   const auto reduce = [&](const IndexExpr& expr) {

@@ -70,8 +70,9 @@ DiskCache::DiskCache(fs::path folder, std::uint64_t capacity)
 DiskCache DiskCache::from_environment() {
   const char* folder = secure_getenv("SINTER_CACHE_DIR");
   std::uint32_t megabytes = 0;
-  if (llvm::StringRef(secure_getenv("SINTER_CACHE_MB")).getAsInteger(10, megabytes))
+  if (llvm::StringRef(secure_getenv("SINTER_CACHE_MB")).getAsInteger(10, megabytes)) {
     megabytes = kDefaultMegabytes;
+  }
   return {folder != nullptr ? folder : default_folder(), std::uint64_t{megabytes} << 20};
 }
 
@@ -107,8 +108,9 @@ void DiskCache::write(const std::string& key, std::string_view object) const {
   if (file < 0) return;
   const bool is_whole = ::write(file, contents.data(), contents.size()) == std::ssize(contents);
   // There is no fsync: what a crash leaves behind fails its checksum.
-  if (close(file) != 0 || !is_whole || rename(temporary.c_str(), path.c_str()) != 0)
+  if (close(file) != 0 || !is_whole || rename(temporary.c_str(), path.c_str()) != 0) {
     unlink(temporary.c_str());
+  }
   make_room(path.parent_path());
 }
 
@@ -117,8 +119,10 @@ void DiskCache::make_room(const fs::path& subfolder) const {
   std::error_code error;
   for (fs::directory_iterator entry(subfolder, error), end; entry != end; entry.increment(error)) {
     struct stat status{};
-    if (!entry->path().filename().native().starts_with(kPrefix) || lstat(entry->path().c_str(), &status) != 0)
+    if (!entry->path().filename().native().starts_with(kPrefix) ||
+        lstat(entry->path().c_str(), &status) != 0) {
       continue;
+    }
     files.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, entry->path());
   }
   std::ranges::sort(files, std::greater());

@@ -214,8 +214,9 @@ class KernelEmitter {
     const auto [step, index] = std::minmax(product.operands[0], product.operands[1]);
     if (index != loop.opener || step == index) return nullptr;
     const auto* number = llvm::dyn_cast<llvm::ConstantInt>(values_[step]);
-    if (number != nullptr && number->getZExtValue() <= 8 && std::has_single_bit(number->getZExtValue()))
+    if (number != nullptr && number->getZExtValue() <= 8 && std::has_single_bit(number->getZExtValue())) {
       return nullptr;
+    }
     return add_counter(loop, values_[step]);
   }
 

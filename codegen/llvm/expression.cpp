@@ -104,8 +104,9 @@ class ExpressionEmitter {
   Value* shuffle(Value* a, Value* b, std::vector<int> picks) {
     const int split = lanes_of(a);
     if (picks.size() == 1) return ir_.CreateExtractElement(a, std::max(picks[0], 0));
-    if (b == nullptr)
+    if (b == nullptr) {
       return ir_.CreateShuffleVector(split == 1 ? window(a, 0, static_cast<int>(picks.size())) : a, picks);
+    }
     const int width = std::max({split, lanes_of(b), 2});
     for (int& pick : picks) pick += pick >= split ? width - split : 0;
     a = window(a, 0, width);
@@ -128,8 +129,9 @@ class ExpressionEmitter {
   }
 
   Value* extremum(bool least, Type type, Value* a, Value* b) {
-    if (is_float(type))
+    if (is_float(type)) {
       return ir_.CreateSelect(least ? ir_.CreateFCmpOLT(a, b) : ir_.CreateFCmpOGT(a, b), a, b);
+    }
     if (is_signed(type)) return ir_.CreateBinaryIntrinsic(least ? intrinsic::smin : intrinsic::smax, a, b);
     return ir_.CreateBinaryIntrinsic(least ? intrinsic::umin : intrinsic::umax, a, b);
   }
@@ -154,8 +156,9 @@ class ExpressionEmitter {
     const int width = 8 * target_.vector_bytes / static_cast<int>(value->getType()->getScalarSizeInBits());
     const int lanes = lanes_of(value);
     std::vector<Value*> parts;
-    for (int first = 0; first < lanes; first += width)
+    for (int first = 0; first < lanes; first += width) {
       parts.push_back(function(window(value, first, width), first));
+    }
     if (lanes == 1) return ir_.CreateExtractElement(parts[0], std::uint64_t{0});
     return window(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), 0, lanes);
   }
@@ -182,8 +185,9 @@ class ExpressionEmitter {
         return tool(intrinsic::x86_avx512_rsqrt14_ps_512, intrinsic::x86_avx512_rsqrt14_pd_512,
                     {x, unused, all});
       case Code::lookup:
-        if (c == nullptr)
+        if (c == nullptr) {
           return tool(intrinsic::x86_avx512_permvar_sf_512, intrinsic::x86_avx512_permvar_df_512, {b, x});
+        }
         return tool(intrinsic::x86_avx512_vpermi2var_ps_512, intrinsic::x86_avx512_vpermi2var_pd_512,
                     {b, x, c});
       default:

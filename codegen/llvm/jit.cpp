@@ -102,8 +102,9 @@ class Loader {
         jobs.size() > 1 ? std::min<std::size_t>(jobs.size(), machine::default_threads()) : 1;
     // A helper that gets no thread is deferred, and finds nothing left to do.
     std::vector<std::future<void>> helpers;
-    while (helpers.size() + 1 < threads)
+    while (helpers.size() + 1 < threads) {
       helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+    }
     work();
     for (std::future<void>& helper : helpers) helper.get();
   }

@@ -68,8 +68,9 @@ std::shared_ptr<const LoadedKernel> link_kernel(std::string_view object, const s
 void name_for_perf(const LoadedKernel& kernel, std::string_view object, const std::string& name) {
   std::uint64_t size = 0;
   const auto file = checked(llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, name)));
-  for (const llvm::object::SectionRef& section : file->sections())
+  for (const llvm::object::SectionRef& section : file->sections()) {
     size += section.isText() ? section.getSize() : 0;
+  }
   // perf looks for just this path.
   const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
   const int map =

@@ -86,8 +86,9 @@ class MachinePool {
     std::unique_ptr<llvm::TargetMachine> machine;
     {
       const std::lock_guard lock(mutex_);
-      if (const auto found = idle_.find(key); found != idle_.end())
+      if (const auto found = idle_.find(key); found != idle_.end()) {
         machine = std::move(idle_.extract(found).mapped());
+      }
     }
     if (!machine) machine = make_machine(target);
     return {machine.release(), [this, key](llvm::TargetMachine* returned) {
@@ -123,8 +124,9 @@ std::string compile_module(const Target& target, CodeForm form,
     LeanPassManager passes;
     const auto kind =
         form == CodeForm::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind)) {
       throw std::logic_error("LLVM cannot emit code");
+    }
     passes.run(module);
   }
   return output.str().str();

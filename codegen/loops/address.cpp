@@ -83,8 +83,9 @@ Vec scalar_lane(Vec value, int lane, int& steps) {
   if (code == Code::literal) return builder.slice(value, lane, 1);
   if (code == Code::shuffle && builder.operand(value, 0).lanes() == 1) return builder.slice(value, lane, 1);
   if (++steps > kMaxSteps) return {};
-  if (code != Code::add && code != Code::subtract && code != Code::multiply && code != Code::convert)
+  if (code != Code::add && code != Code::subtract && code != Code::multiply && code != Code::convert) {
     return {};
+  }
   const Vec a = scalar_lane(builder.operand(value, 0), lane, steps);
   if (!a) return {};
   if (code == Code::convert) return builder.make(code, value.type(), 1, {a});

@@ -106,8 +106,9 @@ class Hoister {
       const int opener = open_[level].opener;
       const Code code = instructions_[opener].code;
       if (code == Code::branch && instructions_[opener].data[0] != 0) break;
-      if (instruction.code == Code::load && (code != Code::loop || forgets_[opener] || last_fail_ > opener))
+      if (instruction.code == Code::load && (code != Code::loop || forgets_[opener] || last_fail_ > opener)) {
         break;
+      }
       if (code == Code::loop) best = level - 1;
     }
     return best;

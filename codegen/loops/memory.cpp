@@ -65,8 +65,9 @@ Vec Builder::access(Code code, Vec value, Address address, Vec mask) {
 
   if (address.offset.lanes() > 1) {
     // Scalar accesses are faster than the gather and scatter instructions, unless each needs its own test.
-    if (!mask || is_literal_mask || !target_.has_masks || bytes < 4)
+    if (!mask || is_literal_mask || !target_.has_masks || bytes < 4) {
       return access_parts(code, value, address, mask, 1);
+    }
     mask = splat(mask, lanes);
     return emit({address.base + cast(address.offset, Type::i64) * bytes});
   }

@@ -64,7 +64,7 @@ struct Blueprint {
   std::vector<Step> steps;
   std::vector<Overwrite> overwrites;
   IndexExpr arena_bytes;
-  bool can_fail = false;  ///< Whether a kernel checks indices or divisors.
+  bool can_fail = false;  ///< Whether a kernel checks indices or divisors once an inout has been written.
 
   std::string fusion_report;      ///< Which operations share a kernel, and why others do not.
   std::string schedule_report;    ///< Tiles, placement and vector tactics.

@@ -52,8 +52,9 @@ std::vector<std::int64_t> bind_symbols(const Graph& graph, std::span<const sinte
            static_cast<std::int64_t>(to_integer(type, load_element(type, tensor.data))));
     }
     for (int axis = 0; axis < tensor.rank; ++axis) {
-      if (tensor.shape[axis] < 0)
+      if (tensor.shape[axis] < 0) {
         throw Error(fmt::format("argument {} ({}) has a negative extent", k, parameter.name));
+      }
       if (k < inputs) bind(shape[axis], tensor.shape[axis]);
       if (!parameter.strides.empty()) bind(parameter.strides[axis], tensor.strides[axis]);
     }

@@ -47,8 +47,9 @@ class Evaluator {
         values_(graph.nodes.size()) {}
 
   void run() {
-    for (std::size_t k = 0; k < graph_.inputs.size(); ++k)
+    for (std::size_t k = 0; k < graph_.inputs.size(); ++k) {
       values_[graph_.inputs[k].node].elements = {arguments_[k]};
+    }
     std::vector<int> uses = count_uses(graph_, hooks_.observe != nullptr);
     for (std::size_t id = 0; id < uses.size(); ++id) {
       if (uses[id] == 0) continue;
@@ -133,8 +134,9 @@ class Evaluator {
       const Strided& x = value.elements;
       const std::int64_t first = x.offset(position);
       const std::int64_t stride = x.rank() == 0 ? 0 : x.tensor.strides[x.rank() - 1];
-      for (std::int64_t i = 0; i < count; ++i)
+      for (std::int64_t i = 0; i < count; ++i) {
         result[i] = load_element(x.type(), x.address(first + i * stride));
+      }
       return;
     }
     std::array<Run, 3> runs;

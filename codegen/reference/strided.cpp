@@ -13,8 +13,9 @@ namespace sinter::codegen {
 Strided Strided::allocate(Type type, std::span<const std::int64_t> shape) {
   Strided result = over(nullptr, type, shape);
   result.owner.reset(std::calloc(std::max<std::int64_t>(result.size(), 1), size_of(type)), std::free);
-  if (!result.owner)
+  if (!result.owner) {
     throw Error(fmt::format("out of memory for a tensor of shape [{}]", fmt::join(shape, ", ")));
+  }
   result.tensor.data = result.owner.get();
   return result;
 }

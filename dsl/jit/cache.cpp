@@ -231,8 +231,9 @@ const Variant& Cache::find(const Arguments& arguments, const Recipe& recipe, Con
 }
 
 void Cache::clear() {
-  for (const Variant* variant = first_.exchange(nullptr); variant != nullptr;)
+  for (const Variant* variant = first_.exchange(nullptr); variant != nullptr;) {
     delete std::exchange(variant, variant->next);
+  }
   const auto dropped = [this] {
     const auto lock = process::lock();
     return table().extract(this);

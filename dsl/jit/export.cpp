@@ -31,8 +31,9 @@ std::vector<std::string> spread(std::vector<std::string> names, const std::vecto
   if (names.size() == total || names.size() != leaves.size()) return names;
   std::vector<std::string> result;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    for (int k = 0; k < leaves[i]; ++k)
+    for (int k = 0; k < leaves[i]; ++k) {
       result.push_back(leaves[i] == 1 ? names[i] : fmt::format("{}_{}", names[i], k));
+    }
   }
   return result;
 }
@@ -50,8 +51,9 @@ void name_parameters(codegen::Graph& graph, std::string_view names, const std::v
                               given.size(), kind, parameters.size()));
     }
     for (std::size_t i = 0; i < given.size(); ++i) {
-      if (!seen.insert(given[i]).second)
+      if (!seen.insert(given[i]).second) {
         throw Error(fmt::format("{}: \"{}\" names {} twice", graph.name, names, given[i]));
+      }
       parameters[i].name = given[i];
       if (parameters[i].symbol) graph.symbols[*parameters[i].symbol] = given[i];
     }

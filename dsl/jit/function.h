@@ -116,8 +116,9 @@ auto trace_function(std::string name, F& function, const A&... arguments) {
 
     [[maybe_unused]] const auto record = [&]<class X>(const X*, int position, const auto& before,
                                                       const auto& after) {
-      if constexpr (kIsInOut<X>)
+      if constexpr (kIsInOut<X>) {
         record_updates(inputs, position, firsts[position], arrays_of(before), arrays_of(after));
+      }
     };
     (record(&arguments, K, std::get<K>(original), std::get<K>(parameters)), ...);
     return std::pair(Traced{.graph = std::move(trace.builder()).finish(),

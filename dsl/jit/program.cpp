@@ -49,9 +49,10 @@ std::string Program::explain(std::string_view stage) const {
       restored;
   for (const auto& [node, original, size] : source_->constants) {
     auto& data = restored.try_emplace(original, original.lock()).first->second;
-    if (!data)
+    if (!data) {
       data =
           std::make_shared<codegen::ConstantData>(codegen::ConstantData{allocate_shared(size, true), size});
+    }
     graph.nodes[node].data = data;
   }
   return codegen::explain(graph, stage, source_->target);
@@ -59,8 +60,9 @@ std::string Program::explain(std::string_view stage) const {
 
 Status Program::miscounted(int inputs, int outputs) const noexcept {
   if (!plan_) return {Status::Code::error, "the Program is empty: make one with compile or specialise"};
-  if (inputs == input_count_ && outputs == output_count_)
+  if (inputs == input_count_ && outputs == output_count_) {
     return {Status::Code::error, detail::kTooManyArguments};
+  }
   return Status(Status::Code::error, "the program takes ")
          << input_count_ << " tensors or numbers and gives " << output_count_
          << " results, but it was run with " << inputs << " and into(" << outputs << ")";

@@ -186,9 +186,8 @@ class Program {
     detail::gather_inputs(room, given...);
     const int inputs = room.tensors;
     detail::for_each_result([&](auto& leaf) { detail::gather_leaf<true>(room, leaf); }, given...);
-    if (inputs != input_count_ || room.tensors != input_count_ + output_count_ || !detail::fits_stack(room))
-        [[unlikely]] {
-      return miscounted(inputs, room.tensors - inputs);
+    if (inputs != input_count_ || room.tensors != input_count_ + output_count_ || !detail::fits_stack(room)) {
+      [[unlikely]] { return miscounted(inputs, room.tensors - inputs); }
     }
     detail::Arguments arguments = SINTER_STACK_ARGUMENTS(room);
     detail::gather_inputs(arguments, given...);

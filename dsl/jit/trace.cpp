@@ -20,8 +20,9 @@ Trace::Trace(std::string name)
 Trace::~Trace() { innermost = outer_; }
 
 Trace& Trace::current() {
-  if (innermost == nullptr)
+  if (innermost == nullptr) {
     throw Error("a Value or Index was used outside its trace: they exist only inside jit");
+  }
   return *innermost;
 }
 

@@ -33,8 +33,9 @@ struct Geometry : WindowOptions {
     fill(dilations, 1);
     fill(pad_before, 0);
     fill(pad_after, 0);
-    for (int k = 0; k < rank; ++k)
+    for (int k = 0; k < rank; ++k) {
       check.that(strides[k] > 0 && dilations[k] > 0, "strides and dilations must be positive");
+    }
   }
 
   [[nodiscard]] Shape spatial(Array x) const { return rules::part(x.shape(), first, first + rank); }
@@ -125,8 +126,9 @@ Array correlate(ShapeCheck& check, std::string_view operation, Array x, Array we
   };
   x.builder().set_gradient(sums, {{x, filters}, backward});
 
-  if (bias)
+  if (bias) {
     bias = expand_dims(stretch(bias, {outputs}, operation), channels_last ? Axes{} : axis_range(1, rank + 1));
+  }
   return add_bias(operation, sums, bias, product_type(x.type()));
 }
 

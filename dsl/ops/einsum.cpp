@@ -28,8 +28,9 @@ std::string expand(ShapeCheck& check, std::string term, std::int64_t count) {
   if (dots != std::string::npos) term.erase(dots, 3);
   check.that(std::ranges::all_of(term, [](unsigned char c) { return std::isalpha(c) != 0; }),
              "a term must have only letters and at most one ellipsis");
-  if (dots != std::string::npos && count > 0)
+  if (dots != std::string::npos && count > 0) {
     term.insert(dots, kEllipsisLabels.substr(kEllipsisLabels.size() - count));
+  }
   return term;
 }
 
@@ -75,8 +76,9 @@ std::string implicit_result(std::string all) {
   std::ranges::sort(all);
   std::string result;
   for (const char label : all) {
-    if (has(kEllipsisLabels, label) ? !has(result, label) : std::ranges::count(all, label) == 1)
+    if (has(kEllipsisLabels, label) ? !has(result, label) : std::ranges::count(all, label) == 1) {
       result += label;
+    }
   }
   return result;
 }

@@ -50,8 +50,9 @@ Array pow(const Operand& a, const Operand& b) {
   const auto [type, x] = unify("pow", {a, b}, Halves::widen);
   expect_type("pow", x[0], Types::numeric);
   if (const auto* exponent = std::get_if<Wide>(&b.value)) {
-    if (*exponent >= 1 && (!is_float(type) || *exponent <= 3))
+    if (*exponent >= 1 && (!is_float(type) || *exponent <= 3)) {
       return cast(fixed_power(x[0], *exponent), type);
+    }
   }
   if (const auto* exponent = std::get_if<double>(&b.value);
       exponent != nullptr && (*exponent == 2 || *exponent == 3)) {

@@ -57,8 +57,9 @@ Array linear(Array x, Array weight, Array bias) {
 
 Array vecdot(Array a, Array b, int axis) {
   // A negative axis means the same axis of both operands, whatever their ranks.
-  if (axis >= 0)
+  if (axis >= 0) {
     axis = checked_axis("vecdot", a.rank() > b.rank() ? a : b, axis) - std::max(a.rank(), b.rank());
+  }
   ShapeCheck("vecdot", {a, b}).same(a.extent(axis), b.extent(axis), "the contracted extents differ");
   return cast(sum_of_products(a, b, {axis}, "vecdot"), product_type(a.type()));
 }

@@ -96,8 +96,9 @@ Array attention(Array q, Array k, Array v, const AttentionOptions& options) {
   if (q.rank() > 2 && k.extent(-3) != 1 && !builder.facts().equal(q.extent(-3), k.extent(-3))) {
     const Shape heads = {k.extent(-3), floor_div(q.extent(-3), k.extent(-3))};
     for (Array* x : {&q, &mask, &bias}) {
-      if (*x && x->rank() > 2)
+      if (*x && x->rank() > 2) {
         *x = regroup(*x, x->rank() - 3, x->rank() - 2, x->extent(-3) == 1 ? Shape{1, 1} : heads);
+      }
     }
     k = expand_dims(k, {-3});
     v = expand_dims(v, {-3});

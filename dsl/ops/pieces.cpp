@@ -88,8 +88,9 @@ Array pad(Array x, const Indices& before, const Indices& after, PadMode mode, co
              "expected two amounts for each axis");
   Shape shape = x.shape();
   for (int k = 0; k < x.rank(); ++k) {
-    for (const IndexExpr& amount : {before[k], after[k]})
+    for (const IndexExpr& amount : {before[k], after[k]}) {
       check.at_most(0, amount, "the amount {} is negative", {amount});
+    }
     shape[k] += before[k] + after[k];
   }
   if (shape == x.shape()) return x;

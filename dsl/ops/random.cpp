@@ -13,8 +13,9 @@ Array shift_down(Array x, int bits) { return bitwise_right_shift(x, bits); }
 
 /// Any integer, wrapped to u64.
 Array as_u64(GraphBuilder& builder, const Operand& x, std::string_view operation) {
-  if (const auto* integer = std::get_if<Wide>(&x.value))
+  if (const auto* integer = std::get_if<Wide>(&x.value)) {
     return builder.literal(Type::u64, static_cast<std::uint64_t>(*integer));
+  }
   const Array value = x.array() != nullptr ? *x.array() : as_array(builder, x, Type::i64, operation);
   expect_type(operation, value, Types::integer);
   return cast(value, Type::u64);

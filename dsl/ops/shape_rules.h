@@ -57,8 +57,9 @@ template <class Check, class S>
 constexpr S conv_channels(Check& check, const S& x, const S& weight, Layout layout,
                           const typename S::value_type& groups) {
   const int n = rank(x);
-  if (!check.that(n >= 3 && rank(weight) == n, "expected a batch, channels, and spatial axes in both"))
+  if (!check.that(n >= 3 && rank(weight) == n, "expected a batch, channels, and spatial axes in both")) {
     return x;
+  }
   const int channel = layout == Layout::channels_last ? n - 1 : 1;
   const auto& outputs = weight[0];
   check.at_most(1, groups, "the number of groups must be positive");

@@ -90,8 +90,9 @@ Array squeeze(Array x, const Axes& axes) {
 Array flip(Array x, const Axes& axes) {
   ShapeCheck check("flip", {x});
   rules::axis_set(check, axes, x.rank());
-  for (const int axis : axes)
+  for (const int axis : axes) {
     x = narrow(x, checked_axis("flip", x, axis), x.extent(axis) - 1, x.extent(axis), -1);
+  }
   return x;
 }
 

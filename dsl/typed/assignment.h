@@ -64,8 +64,9 @@ void assign(TensorBody& destination, X&& source) {
   using T = typename To::value_type;
   if constexpr (CppNumber<X>) {
     T* elements = static_cast<T*>(destination.tensor.data);
-    if (elements != nullptr)
+    if (elements != nullptr) {
       std::fill_n(elements, element_count(shape_of(destination.tensor)), T(operand<T>(source).value));
+    }
   } else {
     check_assignment<To, TypeOf<X>>();
     if constexpr (Stored<X>) {
@@ -74,8 +75,9 @@ void assign(TensorBody& destination, X&& source) {
         return copy_dense(elements, destination);
       }
     }
-    if constexpr (!Stored<X> || kIsView<std::remove_cvref_t<X>>)
+    if constexpr (!Stored<X> || kIsView<std::remove_cvref_t<X>>) {
       evaluate<To, true>(destination.tensor, &destination, source);
+    }
   }
 }
 

@@ -70,8 +70,9 @@ View<T, E...> view(const X& source) {
                        : is_signed(type)     ? 0
                                              : 1;
   constexpr int cpu = 1;
-  if (static_cast<int>(source.device.device_type) != cpu)
+  if (static_cast<int>(source.device.device_type) != cpu) {
     throw Error("view: the DLPack tensor is not on the CPU");
+  }
   if (source.dtype.code != code || source.dtype.bits != 8 * sizeof(T) || source.dtype.lanes != 1) {
     throw Error("view: the elements of the DLPack tensor are not " + std::string(name_of(type)));
   }
@@ -81,8 +82,9 @@ View<T, E...> view(const X& source) {
   }
   sinter_tensor tensor = detail::make_layout(type, Wanted::extents, {source.shape, sizeof...(E)});
   tensor.data = static_cast<std::byte*>(source.data) + source.byte_offset;
-  for (int axis = 0; axis < Wanted::rank && source.strides != nullptr; ++axis)
+  for (int axis = 0; axis < Wanted::rank && source.strides != nullptr; ++axis) {
     tensor.strides[axis] = source.strides[axis];
+  }
   return View<T, E...>(tensor);
 }
 

@@ -36,8 +36,9 @@ Span resolve_range(const Cut& cut, i64 extent) {
 
 std::string describe(Extents shape) {
   std::string text;
-  for (const i64 extent : shape)
+  for (const i64 extent : shape) {
     text += (text.empty() ? "" : ", ") + (extent == dyn ? "dyn" : to_string(extent));
+  }
   return "[" + text + "]";
 }
 

@@ -64,8 +64,9 @@ codegen::Shape spell_shape(Extents declared, std::initializer_list<IndexExpr> gi
 
 i64 count_steps(double start, double stop, double step) {
   const double count = std::ceil((stop - start) / step);
-  if (step == 0 || !(count < 0x1p62))
+  if (step == 0 || !(count < 0x1p62)) {
     throw Error(fmt::format("arange: steps of {} from {} do not reach {}", step, start, stop));
+  }
   return count > 0 ? static_cast<i64>(count) : 0;
 }
 
@@ -103,13 +104,15 @@ std::size_t fingerprint_step(const ops::ScanStep& step, const std::vector<Type>&
   Trace trace("step");
   const auto inputs = [&](const std::vector<Type>& types) {
     codegen::Arrays arrays;
-    for (const Type type : types)
+    for (const Type type : types) {
       arrays.push_back(trace.builder().input(fmt::format("x{}", trace.builder().size()), type, {}));
+    }
     return arrays;
   };
   const codegen::Arrays before = inputs(states);
-  for (const Array next : step(before, inputs(elements)))
+  for (const Array next : step(before, inputs(elements))) {
     trace.builder().output(fmt::format("y{}", trace.count_output()), next);
+  }
   return std::hash<std::string>()(codegen::to_text(std::move(trace.builder()).finish()));
 }
 

@@ -100,8 +100,9 @@ class Labels {
     for_each_label(
         check, term,
         [&](int label) {
-          if (check.require(uses_[label] > 0 && rank(shape) < codegen::kMaxRank, Problem::equation))
+          if (check.require(uses_[label] > 0 && rank(shape) < codegen::kMaxRank, Problem::equation)) {
             shape.push_back(extents_[label]);
+          }
         },
         [&] {
           for (int k = 0; k < rank(dotted_); ++k) shape.push_back(dotted_[k]);

@@ -67,8 +67,9 @@ Index maximum(const Index& a, const Index& b) { return Index(codegen::max(a.expr
 
 Index divide(const Index& a, const Index& b) {
   const IndexExpr dividend = a.expr();
-  if (!dividend.constant() && Trace::current().builder().facts().nonnegative(dividend))
+  if (!dividend.constant() && Trace::current().builder().facts().nonnegative(dividend)) {
     return floor_divide(a, b);
+  }
   return Index(floor_div(codegen::max(dividend, 0), divisor(b)) -
                floor_div(codegen::max(-dividend, 0), divisor(b)));
 }

@@ -13,8 +13,9 @@ namespace {
 std::vector<std::uint8_t> read_idx(std::string path, const std::vector<std::int64_t>& item_shape) {
   if (!std::filesystem::exists(path)) path += ".gz";
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file)
+  if (!file) {
     throw std::runtime_error("cannot open " + path + "; install dataset-fashion-mnist, or give --data");
+  }
   const auto expect = [&](bool condition) {
     if (!condition) throw std::runtime_error(path + " is damaged, or is not a file of Fashion-MNIST");
   };

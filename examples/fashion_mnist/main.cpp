@@ -145,8 +145,9 @@ class Trainer {
 
   float step(i64 batch) {
     ++progress_.steps;
-    if (ranks_.count == 1)
+    if (ranks_.count == 1) {
       return whole_step(inout(state_), images_, labels_, options_.rate, progress_.steps).item();
+    }
     auto summed = loss_and_gradients(state_[0], images_, labels_, batch);
     for_each_leaf(summed, [&](auto& tensor) { ranks_.sum({tensor.begin(), tensor.end()}); });
     update(inout(state_), summed.second, options_.rate, progress_.steps);

@@ -33,9 +33,10 @@ Ranks::~Ranks() {
 }
 
 void Ranks::sum(std::span<float> values) const {
-  if (count > 1)
+  if (count > 1) {
     MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT, MPI_SUM,
                   MPI_COMM_WORLD);
+  }
 }
 
 void Ranks::abort() const {

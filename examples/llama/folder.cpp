@@ -20,8 +20,9 @@ Config parse_config(const json& given, const std::string& path) {
   };
   const auto size = [&](const char* key, i64 otherwise = 0) {
     const i64 value = field(given, key).is_null() ? otherwise : given[key].get<i64>();
-    if (value <= 0 || value > INT32_MAX)
+    if (value <= 0 || value > INT32_MAX) {
       throw Error(fmt::format("{}: {} is missing or out of range", path, key));
+    }
     return value;
   };
   const json rope = given.value("rope_parameters", json::object());

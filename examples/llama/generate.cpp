@@ -50,8 +50,9 @@ void run(const Request& request, Reply& reply) {
   const Tokenizer tokenizer(request.model + "/tokenizer.json");
   reply.prompt_tokens = tokenizer.encode(request.prompt);
   const i64 length = std::ssize(reply.prompt_tokens);
-  if (length < (request.perplexity ? 2 : 1))
+  if (length < (request.perplexity ? 2 : 1)) {
     throw Error(fmt::format("the prompt is too short: it has {} tokens", length));
+  }
   if (length > config.context_length) {
     throw Error(fmt::format("the prompt has {} tokens, but the model's context length is {}", length,
                             config.context_length));

@@ -55,8 +55,9 @@ std::string any_of(std::vector<std::string> texts) {
   std::string source = "(*FAIL)";
   for (const std::string& text : texts) {
     source += '|';
-    for (const unsigned char byte : text)
+    for (const unsigned char byte : text) {
       source += byte < 0x80 ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
+    }
   }
   return source;
 }
@@ -68,8 +69,9 @@ Pattern::Pattern(const std::string& source) {
   PCRE2_SIZE offset = 0;
   pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
                                    PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr);
-  if (code == nullptr)
+  if (code == nullptr) {
     throw Error(fmt::format("the tokenizer's pattern {}: {}", source, pcre_message(error)));
+  }
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
 }
 
@@ -112,8 +114,9 @@ void Tokenizer::read(const json& file) {
   }
   const auto id_of = [&](const std::string& spelling) {
     const auto found = ids.find(spelling);
-    if (found == ids.end())
+    if (found == ids.end()) {
       throw Error(fmt::format("{}: a merge names '{}', which is not in the vocabulary", path_, spelling));
+    }
     return found->second;
   };
   int32_t rank = 0;
@@ -165,14 +168,16 @@ std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
 void Tokenizer::encode_piece(std::string_view piece, std::size_t splitter,
                              std::vector<int32_t>& tokens) const {
   if (splitter == splitters_.size()) return encode_word(piece, tokens);
-  for (const std::string_view part : splitters_[splitter].split(piece))
+  for (const std::string_view part : splitters_[splitter].split(piece)) {
     encode_piece(part, splitter + 1, tokens);
+  }
 }
 
 /// Applies the merge of the lowest rank, leftmost first, until there is none.
 void Tokenizer::encode_word(std::string_view word, std::vector<int32_t>& tokens) const {
-  if (const auto whole = whole_words_.find(std::string(word)); whole != whole_words_.end())
+  if (const auto whole = whole_words_.find(std::string(word)); whole != whole_words_.end()) {
     return tokens.push_back(whole->second);
+  }
   struct Link {
     int32_t token;  ///< Negative once it has been merged away.
     int previous;

@@ -16,8 +16,9 @@ int main(int argc, char** argv) try {
   Context& context = Context::current();
   const Plan plan =
       codegen::compile(onnx::import_model(argv[1], {.samples = {{argv[2], batch}}}).graph, context);
-  if (plan.inputs().size() != 1 || plan.outputs().size() != 1)
+  if (plan.inputs().size() != 1 || plan.outputs().size() != 1) {
     throw Error("expected one input and one output");
+  }
 
   sinter_tensor tensors[] = {batch.view(), {}};
   const auto arguments = pointers_to(tensors);

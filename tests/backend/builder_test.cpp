@@ -263,8 +263,9 @@ void write_tile(Builder& b) {
       }
     });
     b.poll(b.argument(3));
-    for (int i = 0; i < 24; ++i)
+    for (int i = 0; i < 24; ++i) {
       b.store(b.get(sums[i]), element(b, 2, (tile * 6 + i / 4) * b.argument(5) + i % 4 * 16));
+    }
   });
 }
 

@@ -110,8 +110,9 @@ TEST_F(Cache, ThreadsCompileAKernelOnce) {
   std::vector<std::shared_ptr<const LoadedKernel>> loaded(8);
   {
     std::vector<std::jthread> threads;
-    for (auto& code : loaded)
+    for (auto& code : loaded) {
       threads.emplace_back([&code] { code = load(kernel_storing(3), find_target("host")); });
+    }
   }
   EXPECT_EQ(code_counters().compiled, before + 1);
   EXPECT_THAT(loaded, testing::Each(loaded[0]));
@@ -143,8 +144,9 @@ TEST_F(Cache, DamageIsAMissAndIsMended) {
   const std::string whole(io::FileBytes(file).text());
   std::vector<std::string> damaged = {"", whole.substr(0, 64), whole.substr(0, whole.size() - 1), whole + "x",
                                       other};
-  for (std::size_t i = 0; i < whole.size(); i += 61)
+  for (std::size_t i = 0; i < whole.size(); i += 61) {
     damaged.emplace_back(whole)[i] ^= static_cast<char>(1 << i % 8);
+  }
   for (const std::string& contents : damaged) {
     std::ofstream(file, std::ios::binary) << contents;
     ASSERT_EQ(origin(1), "compiled");
@@ -191,8 +193,9 @@ TEST_F(Cache, DropsTheLeastRecentlyUsedAndNothingElse) {
   cache.write("00a", object);
   cache.write("00b", object);
   io::save_text(folder_ / "00/notes.txt", std::string(5000, 'y'));
-  for (const fs::path& file : files())
+  for (const fs::path& file : files()) {
     fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+  }
   EXPECT_EQ(cache.read("00a"), object);
   cache.write("00c", object);
   cache.write("00d", object + object + object);

@@ -182,8 +182,9 @@ TEST(Math, HasTheSameBitsAtAnyLaneCount) {
       const auto compute_all = [&](int lanes) {
         return Elementwise(target, type, 2, lanes, [](Builder& builder, std::span<const Vec> operands) {
           std::vector<Vec> results;
-          for (const MathFunction& f : math_functions())
+          for (const MathFunction& f : math_functions()) {
             results.push_back(builder.apply(f.op, operands.first(f.arity)));
+          }
           return results;
         })(x);
       };
@@ -213,8 +214,9 @@ TEST(Math, GivesTheValuesThatPeopleRelyOn) {
       const std::vector<Column> got = Elementwise(target, type, static_cast<int>(x.size()), 1,
                                                   [&](Builder&, std::span<const Vec> operands) {
                                                     std::vector<Vec> results;
-                                                    for (std::size_t k = 0; k < x.size(); ++k)
+                                                    for (std::size_t k = 0; k < x.size(); ++k) {
                                                       results.push_back(compute(cases[k].op, {operands[k]}));
+                                                    }
                                                     return results;
                                                   })(x);
       for (std::size_t k = 0; k < x.size(); ++k) {

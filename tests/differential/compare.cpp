@@ -33,8 +33,9 @@ void expect_agreement(const std::string& what, const Strided& got, const Strided
                         codegen::element_to_string(wanted.type(), got.get(at)),
                         codegen::element_to_string(wanted.type(), wanted.get(at)), tolerance);
   });
-  if (wrong > 0)
+  if (wrong > 0) {
     throw Mismatch{fmt::format("{}: {} of {} elements differ; {}", what, wrong, wanted.size(), first)};
+  }
 }
 
 Strided snapshot(const Strided& x) {
@@ -80,8 +81,9 @@ class Arguments {
   /// Checks that the run wrote nothing else.
   std::vector<Strided> take_results(bool succeeded) {
     std::vector<Strided> results;
-    for (std::size_t k = test_.inputs.size(); k < tensors_.size(); ++k)
+    for (std::size_t k = test_.inputs.size(); k < tensors_.size(); ++k) {
       results.push_back(snapshot({tensors_[k]}));
+    }
     for (std::size_t k = 0; k < test_.inputs.size(); ++k) {
       if (succeeded && test_.graph.inputs[k].updated) {
         results.push_back(snapshot({tensors_[k]}));
@@ -90,8 +92,9 @@ class Arguments {
       }
     }
     for (std::size_t k = 0; k < memory_.size(); ++k) {
-      if (!memory_[k].gaps_are_intact())
+      if (!memory_[k].gaps_are_intact()) {
         throw Mismatch{fmt::format("the run wrote beside the elements of argument {}", k)};
+      }
     }
     return results;
   }
@@ -130,8 +133,9 @@ void compare(const Case& test, const Subject& subject, Tally& tally) {
     if (threads == 3 && expected_error.empty()) arguments.overlap();
     const Status status = arguments.run(plan, context);
     if (status.ok() && !expected_error.empty()) throw Mismatch{"the run missed an error: " + expected_error};
-    if (!status.ok() && expected_error.empty())
+    if (!status.ok() && expected_error.empty()) {
       throw Mismatch{std::string("the run failed: ") + status.message()};
+    }
     const std::vector<Strided> results = arguments.take_results(status.ok());
     if (threads == 1) first = results;
     for (std::size_t k = 0; k < wanted.size() && threads > 1; ++k) {

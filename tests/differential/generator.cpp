@@ -90,8 +90,9 @@ Shape Generator::shape(int rank, std::int64_t most_elements) {
 std::function<Bits()> Generator::elements(Type type) {
   const auto real = [this] { return static_cast<double>(between(-(1LL << 52), 1LL << 52)) * 0x1p-51; };
   if (for_gradients() && is_float(type)) return [=] { return from_real(type, real()); };
-  if (type == Type::boolean)
+  if (type == Type::boolean) {
     return [this, set = pick({0.02, 0.5, 0.5, 0.98})] { return chance(set) ? 1 : 0; };
+  }
   const std::int64_t style = between(0, 9);
   if (style < 3) return [=, this] { return from_integer(type, between(is_unsigned(type) ? 0 : -4, 4)); };
   if (!is_float(type)) {
@@ -124,8 +125,9 @@ Indices Generator::strides(const Shape& shape, bool written) {
   for (const int k : order) {
     result[k] = !written && chance(0.03) ? 0 : chance(0.12) ? -stride : stride;
     // A stride that is a symbol alone would give that symbol its value.
-    if (!result[k].constant() || chance(result[k] == 1 ? 0.15 : 0.5))
+    if (!result[k].constant() || chance(result[k] == 1 ? 0.15 : 0.5)) {
       result[k] = symbol(value(result[k]), true);
+    }
     stride *= shape[k] + pick({0, 0, 1, 5});
   }
   return result;

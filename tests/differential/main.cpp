@@ -45,8 +45,9 @@ std::vector<std::string> runnable_targets() {
 #ifdef __x86_64__
   targets.emplace_back("x86-64");
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) targets.emplace_back("x86-64-v3");
-  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     targets.emplace_back("x86-64-v4");
+  }
 #endif
   return targets;
 }
@@ -116,8 +117,9 @@ class Campaign {
   void report(std::string problem) {
     fmt::print("FAILED --first {} --count 1 --targets {}: {}\n", seed(), subject().target, problem);
     if (options_.no_shrinking ||
-        !isolate([&] { return random_case(seed(), options_.generator), ""; }).empty())
+        !isolate([&] { return random_case(seed(), options_.generator), ""; }).empty()) {
       return;
+    }
     const Case small = shrink(random_case(seed(), options_.generator), [&](const Case& candidate) {
       Tally unused;
       const std::string found = isolate([&] { return compare_with_evaluator(candidate, subject(), unused); });
@@ -125,13 +127,15 @@ class Campaign {
       return !found.empty();
     });
     std::string values;
-    for (std::size_t k = 0; k < small.graph.symbols.size(); ++k)
+    for (std::size_t k = 0; k < small.graph.symbols.size(); ++k) {
       values += fmt::format(" {}={}", small.graph.symbols[k], small.symbols[k]);
+    }
     const std::string heading = fmt::format("# {}\n{}", problem, values.empty() ? "" : "#" + values + "\n");
     fmt::print("{}{}\n", heading, codegen::to_text(small.graph, false));
-    if (!options_.save.empty())
+    if (!options_.save.empty()) {
       std::ofstream(fmt::format("{}/{}.sir", options_.save, seed()))
           << heading << codegen::to_text(small.graph);
+    }
   }
 
   Options options_;

@@ -24,8 +24,9 @@ Array elementwise(Generator& g) {
   if (info(op).arity == 1) return apply(op, {x});
   const Operand other = g.operand(x.type(), x.shape());
   if (info(op).arity == 3) return apply(op, {x, other, g.operand(x.type(), x.shape())});
-  if (is_division(op) && is_integer(x.type()))
+  if (is_division(op) && is_integer(x.type())) {
     return apply(op, {x, g.divisor(as_array(g.builder, other, x.type()))});
+  }
   return g.chance(0.5) ? apply(op, {x, other}) : apply(op, {other, x});
 }
 
@@ -56,8 +57,9 @@ Array activation(Generator& g) {
 Array creation(Generator& g) {
   const Array x = g.recent(Types::numeric, 1);
   const std::int64_t choice = g.between(0, 7);
-  if (choice == 0)
+  if (choice == 0) {
     return x + cast(random_uniform(g.builder, Type::f32, x.shape(), {g.index(g.between(0, 99))}), x.type());
+  }
   if (choice == 1 && x.rank() >= 2) return x + eye(g.builder, x.type(), x.extent(-2), x.extent(-1));
   const Array line = positions(g.builder, x.shape(), g.axis(x));
   return x + cast(line * g.index(g.between(-3, 3)), x.type());
@@ -71,8 +73,9 @@ Array reduction(Generator& g) {
   if (choice == 9) return mean(x, axes, keepdims);
   if (choice == 10) return var(x, axes, keepdims);
   if (choice == 11) return logsumexp(x, axes, keepdims);
-  if (choice >= 5 || g.size(x) == 0)
+  if (choice >= 5 || g.size(x) == 0) {
     return g.pick({sum, sum, sum, sum, prod, all, any, count_nonzero})(x, axes, keepdims);
+  }
   return g.pick<decltype(&sum)>({ops::min, ops::max, ops::max, argmin, argmax})(x, axes, keepdims);
 }
 
@@ -295,8 +298,9 @@ Array convolution(Generator& g) {
   };
   Array x = image(g.extent(2), spatial, inputs * groups);
   if (g.chance(0.2)) x = relu(x);
-  if (choice <= 1)
+  if (choice <= 1) {
     return (choice == 0 ? avg_pool : max_pool)(x, size, {options, g.chance(0.3), g.chance(0.5)});
+  }
   if (choice == 2) return conv_transpose(x, image(inputs * groups, size, outputs), options, groups);
   const Array weight = image(outputs * groups, size, inputs);
   return conv(x, weight, options, groups,

@@ -57,13 +57,15 @@ Case shrink(Case test, const std::function<bool(const Case&)>& fails) {
   for (const int stride : {8, 1}) {
     for (NodeId id = stride - 1; id < std::ssize(test.graph.nodes); id += stride) {
       if (!test.graph.nodes[id].operands.empty() &&
-          attempt([&](Case& c) { c.graph = with_only_output(c.graph, id); }))
+          attempt([&](Case& c) { c.graph = with_only_output(c.graph, id); })) {
         break;
+      }
     }
   }
   for (auto k = std::ssize(test.graph.outputs) - 1; k >= 0; --k) {
-    if (result_nodes(test.graph).size() > 1)
+    if (result_nodes(test.graph).size() > 1) {
       attempt([&](Case& c) { c.graph.outputs.erase(c.graph.outputs.begin() + k); });
+    }
   }
   for (auto back = 2; back <= std::ssize(test.graph.nodes); ++back) {
     const auto id = static_cast<NodeId>(std::ssize(test.graph.nodes) - back);
@@ -83,8 +85,9 @@ Case shrink(Case test, const std::function<bool(const Case&)>& fails) {
   });
   for (auto k = std::ssize(test.inputs) - 1; k >= 0; --k) {
     const Parameter& input = test.graph.inputs[k];
-    if (count_uses(test.graph)[input.node] == 0 && !input.updated)
+    if (count_uses(test.graph)[input.node] == 0 && !input.updated) {
       attempt([&](Case& c) { remove_input(c, k); });
+    }
   }
   return test;
 }

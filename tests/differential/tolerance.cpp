@@ -39,8 +39,9 @@ class Analysis {
  public:
   explicit Analysis(const Graph& graph) : graph_(graph), errors_(graph.nodes.size()) {
     for (const std::string& name : graph.symbols) builder_.symbol(name);
-    for (const Node& node : graph.nodes)
+    for (const Node& node : graph.nodes) {
       builder_.restate_shape(builder_.add(node, operands(node)), node.shape);
+    }
   }
 
   Graph run() && {
@@ -78,8 +79,9 @@ class Analysis {
     const bool floating = is_float(x.back().type());
     const bool starts_error = floating && (info(op).max_ulp > 0 || op == Op::bit_cast || op == Op::copysign ||
                                            (is_reduction(op) && y.type() != Type::i64));
-    if (!starts_error && std::ranges::none_of(x, [this](Array operand) { return inexact(operand); }))
+    if (!starts_error && std::ranges::none_of(x, [this](Array operand) { return inexact(operand); })) {
       return {};
+    }
 
     if (is_elementwise(op)) return elementwise(y, x);
     if (is_reduction(op)) return reduction(y, x[0]);
@@ -117,8 +119,9 @@ class Analysis {
     const Axes& axes = y.node().axes;
     const auto worst = [&](Array values) { return builder_.add({.op = Op::max, .axes = axes}, {values}); };
     if (!is_float(x.type())) return sum(error(x), axes);
-    if (op == Op::min || op == Op::max)
+    if (op == Op::min || op == Op::max) {
       return maximum(worst(error(x)), where(equal(y, 0), kTiny, as_array(builder_, 0, Type::f64)));
+    }
     if (y.type() == Type::i64) {
       const Array best = real(op == Op::argmax ? max(x, axes, true) : min(x, axes, true));
       const Array apart = less(2 * max(error(x), axes, true), abs(real(x) - best));
@@ -156,8 +159,9 @@ class Analysis {
     if (op == Op::bit_cast) return unknown_where(any_doubt | isnan(x[0]), 0);
     if (!is_float(x[0].type())) return unknown_where(any_doubt, 0);
     const Array a = real(x[0]);
-    if (info(op).gives_bool)
+    if (info(op).gives_bool) {
       return unknown_where(any_doubt & (isinf(total) | less_equal(abs(a - real(x[1])), total)), 0);
+    }
     if (!is_float(y.type())) {
       const Array low = cast(a - total, y.type());
       return unknown_where(

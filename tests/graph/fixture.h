@@ -46,8 +46,9 @@ class Bench : public ::testing::Test {
       codegen::store_element(type, data.address(k), codegen::from_real(type, value));
     }
     Shape shape;
-    for (const std::int64_t extent : extents)
+    for (const std::int64_t extent : extents) {
       shape.push_back(dynamic && extent != 1 ? builder.symbol() : extent);
+    }
     return builder.input("", type, shape);
   }
   Array list(const Reals& values, Type type = Type::f64) { return input({std::ssize(values)}, values, type); }

@@ -33,8 +33,9 @@ std::pair<double, double> probe(const Case& test, double step) {
   const std::vector<Strided> results = evaluate_results(test.graph, inputs);
   double slope = 0;
   for (k = 1; k < std::ssize(results); ++k) {
-    for (std::int64_t i = 0; i < results[k].size(); ++i)
+    for (std::int64_t i = 0; i < results[k].size(); ++i) {
       slope += static_cast<double*>(results[k].tensor.data)[i] * direction(k, i);
+    }
   }
   return {to_reals(results[0])[0], slope};
 }
@@ -83,8 +84,9 @@ TEST(Gradients, AgreeWithCentralDifferencesOnRandomGraphs) {
 
 TEST(Gradients, OfEachElementwiseOperationAgreeWithCentralDifferences) {
   for (const codegen::OpInfo& row : codegen::op_table()) {
-    if (!is_elementwise(row.op) || row.op <= codegen::Op::stop_gradient || row.derivative == nullptr)
+    if (!is_elementwise(row.op) || row.op <= codegen::Op::stop_gradient || row.derivative == nullptr) {
       continue;
+    }
     SCOPED_TRACE(row.name);
     GraphBuilder builder;
     Case test;

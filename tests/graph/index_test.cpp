@@ -125,8 +125,9 @@ TEST(Index, FactsHoldWhereverTheRequirementsDo) {
       if (any_leaf(expr, &Atom::is_variable)) continue;
       const bool zero = sampler.between(0, 2) == 0;
       facts.learn({zero ? Requirement::Kind::zero : Requirement::Kind::nonnegative, expr});
-      for (std::size_t p = 0; p < values.size(); ++p)
+      for (std::size_t p = 0; p < values.size(); ++p) {
         allowed[p] = allowed[p] && (zero ? values[p] == 0 : values[p] >= 0);
+      }
     }
     const auto [expr, values] = sampler.sample(3);
     const IndexExpr reduced = facts.reduce(expr);

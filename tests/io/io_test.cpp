@@ -85,8 +85,9 @@ TEST(Npy, NamesWhatIsWrong) {
       {npy_file(npy_header("'<c8'", "()"), "abcdefgh"), "<c8"},
       {npy_file(npy_header("[('x', '<f4')]", "()"), "abcd"), "records"},
       {npy_file("{'descr': '<f4'}", ""), "lacks"}};
-  for (const auto& bad : cases)
+  for (const auto& bad : cases) {
     EXPECT_THAT([&] { npy(bad.first); }, ThrowsMessage<Error>(HasSubstr(bad.second)));
+  }
 
   const std::string whole = npy_file(npy_header("'<f4'", "(2,)"), "abcdefgh");
   for (std::size_t size = 0; size < whole.size(); ++size) EXPECT_THROW(npy(whole.substr(0, size)), Error);
@@ -99,8 +100,9 @@ TEST_F(Files, NpySavesStridedViewsInLogicalOrder) {
   save_npy(path_, {&values[kRows - 1], SINTER_I32, 2, {kRows, 3}, {-1, kRows}});
 
   std::vector<std::int32_t> expected;
-  for (int row = kRows - 1; row >= 0; --row)
+  for (int row = kRows - 1; row >= 0; --row) {
     expected.insert(expected.end(), {row, row + kRows, row + 2 * kRows});
+  }
   EXPECT_EQ(elements<std::int32_t>(load_npy(path_)), expected);
 }
 

@@ -108,8 +108,9 @@ TEST(Assignment, AFailedUpdateChangesNothing) {
 
 TEST(Assignment, ErrorsNameTheOperationAndBothShapes) {
   const std::string message = error_of([] { const Vector y = Vector(1) + Vector(4); });
-  for (const char* part : {"add", "[1]", "[4]", "broadcast_to"})
+  for (const char* part : {"add", "[1]", "[4]", "broadcast_to"}) {
     EXPECT_THAT(message, testing::HasSubstr(part));
+  }
   EXPECT_TRUE(holds(broadcast_to<dyn>(Vector{2}, 2) + Vector{1, 2}, {2}, {3, 4}));
   EXPECT_ERROR((Tensor<float, 3>(Vector(2) * 2)), "[2] and [3]");
 }

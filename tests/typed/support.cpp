@@ -19,8 +19,9 @@ testing::AssertionResult matches(const Contents& got, const Contents& wanted, do
   const auto close = [&](double a, double b) {
     return a == b || std::abs(a - b) <= tolerance * (1 + std::abs(b)) || (std::isnan(a) && std::isnan(b));
   };
-  if (got.shape == wanted.shape && std::ranges::equal(got.values, wanted.values, close))
+  if (got.shape == wanted.shape && std::ranges::equal(got.values, wanted.values, close)) {
     return testing::AssertionSuccess();
+  }
   using testing::PrintToString;
   return testing::AssertionFailure() << "got " << PrintToString(got.shape) << PrintToString(got.values)
                                      << ", wanted " << PrintToString(wanted.shape)

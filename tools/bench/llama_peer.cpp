@@ -26,8 +26,9 @@ std::span<const float> logits(llama_context* context, int row) {
 }
 
 llama_token read_and_choose(llama_context* context, std::span<llama_token> tokens) {
-  if (llama_decode(context, llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size()))) != 0)
+  if (llama_decode(context, llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size()))) != 0) {
     std::exit(1);
+  }
   const auto scores = logits(context, -1);
   return static_cast<llama_token>(std::ranges::max_element(scores) - scores.begin());
 }

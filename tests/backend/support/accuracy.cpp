@@ -60,8 +60,9 @@ double last_place(Type type, double value) {
 const std::vector<MathFunction>& math_functions() {
   static const std::vector<MathFunction> functions = [] {
     std::vector<MathFunction> all;
-    for (const Definition& row : kDefinitions)
+    for (const Definition& row : kDefinitions) {
       all.push_back({row.op, row.name, row.unary != nullptr ? 1 : 2});
+    }
     return all;
   }();
   return functions;
@@ -124,8 +125,9 @@ Elementwise compile_function(const MathFunction& function, Type type, const Targ
 std::vector<Worst> measure(const MathFunction& function, Type type, std::span<const Column> operands,
                            std::span<const Target> targets) {
   std::vector<Column> results;
-  for (const Target& target : targets)
+  for (const Target& target : targets) {
     results.push_back(compile_function(function, type, target)(operands)[0]);
+  }
   std::vector<Worst> worst(targets.size());
   for (std::size_t i = 0; i < operands[0].size(); ++i) {
     const double a = to_real(type, operands.front()[i]);

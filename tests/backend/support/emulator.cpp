@@ -15,8 +15,9 @@ namespace sinter::codegen::test {
 namespace {
 
 void execute(const std::string& folder, const std::string& command) {
-  if (std::system(("cd '" + folder + "' && " + command).c_str()) != 0)
+  if (std::system(("cd '" + folder + "' && " + command).c_str()) != 0) {
     throw std::runtime_error("failed: " + command);
+  }
 }
 
 }  // namespace

@@ -143,8 +143,9 @@ void aborts() {
       workload.reset();
       const auto moment = static_cast<std::int64_t>(std::uniform_real_distribution<>(0, length)(random));
       const auto deadline = Clock::now() + std::chrono::nanoseconds(moment);
-      if (workload.run(context, {.deadline = deadline}).aborted())
+      if (workload.run(context, {.deadline = deadline}).aborted()) {
         delays.push_back(nanoseconds_since(deadline));
+      }
     }
     all.insert(all.end(), delays.begin(), delays.end());
 
