@@ -92,7 +92,7 @@ class TileSizer {
 
   void set_size(int axis, const IndexExpr& quanta) {
     TileAxis& tiled = group_.axes[axis];
-    tiled.size = (pipeline_.abbreviate(quanta - 1) + 1) * quantum(axis);
+    tiled.size = (pipeline_.abbreviate(max(quanta, 1) - 1) + 1) * quantum(axis);
     if (provably_at_most(tiled.extent, tiled.size)) {
       tiled.size = tiled.extent;
     } else if (tiled.size.constant() && tiled.extent.constant()) {

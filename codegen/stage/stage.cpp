@@ -107,8 +107,8 @@ double Pipeline::estimate(const IndexExpr& expr) const {
     total += value;
     largest = std::max(largest, value);
   }
-  // Equal guesses cancel in an extent such as n - k + 1, where real values would not.
-  return largest > 0 ? std::max(total, largest / 2) : total;
+  // Guesses cancel in an extent such as n - k + 1, or make 3 - k negative, where real values would not.
+  return any_leaf(expr, &Atom::is_symbol) ? std::max(std::abs(total), largest / 2) : total;
 }
 
 double Pipeline::estimate_product(std::span<const IndexExpr> extents) const {

@@ -68,7 +68,7 @@ struct Differentiated {
     const codegen::Arrays found = codegen::gradients(value.array(), arrays_of(inputs));
     auto next = found.begin();
     const auto all = map_leaves<Value>(inputs, [&]<class X>(const X&) { return X(*next++); });
-    const auto slopes = [&] {
+    auto slopes = [&] {
       if constexpr (sizeof...(Chosen) == 1) {
         return std::get<0>(all);
       } else {

@@ -183,6 +183,15 @@ TEST(Kernels, ANarrowingStoreWritesNothingPastItsEnd) {
   }
 }
 
+TEST(Kernels, AnExtentThatFallsAsASymbolGrowsIsStillCovered) {
+  Floats x(2 * 40, 1);
+  const std::string text =
+      "input x: f32[k, m]\nrequire k <= 3\none: f32[] = literal(1)\nw: f32[4 - k, m, 1, k] = broadcast(one)\n"
+      "t = permute(x, axes=[1, 0])\nc: f32[m, 1, k] = reshape(t)\ns = multiply(w, c)\np = multiply(s, t)\n"
+      "y = sum(p, axes=[3])\noutput y";
+  EXPECT_THAT(run_text(text, x, {2, 40}, {2, 40, 40}), Each(2));
+}
+
 TEST(Kernels, AScatterOfOneIndexHappens) {
   Floats x = {1, 2, 3, 4, 5, 6};
   EXPECT_THAT(run_text("input x: f32[2, 3]\ni: i64[2, 1] = constant(2, 0)\nv: f32[2, 1] = constant(10, 20)\n"
