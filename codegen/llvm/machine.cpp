@@ -31,7 +31,9 @@ constexpr llvm::StringLiteral kSkippedPasses[] = {
     "mergeicmps", "expand-memcmp", "partially-inline-libcalls", "replace-with-veclib", "expand-reductions",
     "x86-partial-reduction", "dwarf-eh-prepare", "objc-arc-contract", "safe-stack", "gc-lowering",
     "shadow-stack-gc-lowering", "stack-coloring", "x86-cf-opt", "x86-avoid-sfb", "x86-lvi-load", "shrink-wrap",
-    "livedebugvalues", "stack-frame-layout"};
+    "livedebugvalues", "stack-frame-layout",
+    // LLVM 22 folds a masked load into a permutation under the same mask, which then reads every lane.
+    "peephole-opt"};
 // clang-format on
 
 /// LLVM's own switches for these passes are global, and would reach a host program that uses LLVM too.

@@ -18,6 +18,18 @@ std::vector<Point> with_copies(const std::vector<Point>& points, int axis, int c
   return result;
 }
 
+/// The points at each step of the fold that some of the indices are in, if any is.
+std::vector<Point> with_fold_steps(const std::vector<Point>& points, const Indices& indices) {
+  std::int64_t steps = 1;
+  for (const IndexExpr& index : indices) {
+    any_leaf(index, [&](const Atom& leaf) {
+      if (leaf.is_variable() && leaf.id == kFoldVariable) steps = leaf.a.offset();
+      return false;
+    });
+  }
+  return with_copies(points, kFoldVariable, static_cast<int>(steps));
+}
+
 /// The value in the first lane that the mask sets.
 Vec first_where(Vec mask, Vec value) {
   Builder& builder = *mask.builder;
@@ -232,10 +244,9 @@ Vec TileValues::load(ExprId id, const Point& point) {
   if (const Vec shifted = shifted_load(id, point, place)) return shifted;
   if (!memory.is_strided(place) || uses_position(expr.access.indices)) return memory.load(place);
 
-  std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
-  if ((dependence_.exprs[id] & bit(kFoldVariable)) != 0) {
-    points = with_copies(points, kFoldVariable, fold_extent_);
-  }
+  Indices indices = expr.access.indices;
+  indices.insert(indices.end(), expr.guards.begin(), expr.guards.end());
+  const std::vector<Point> points = with_fold_steps(points_of(tile_, dependence_.exprs[id]), indices);
   std::vector<Place> places;
   for (const Point& other : points) places.push_back(place_of(expr.access, expr.guards, other));
   const std::vector<Vec> loaded = memory.load(places);
@@ -295,10 +306,9 @@ Vec TileValues::accumulate(Op op, Vec accumulated, ExprId term, const Point& poi
 Vec TileValues::fold(ExprId id, const Point& point) {
   const Expr& expr = stage_.exprs[id];
   const bool by_dot = nest_.dot_axis == kFoldVariable;
-  fold_extent_ = static_cast<int>(expr.index.offset());
   const std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
   std::vector<Vec> totals(points.size(), builder_.literal(expr.type, identity_bits(expr.op, expr.type)));
-  for (int step = 0; step < fold_extent_; step += by_dot ? nest_.dot_group : 1) {
+  for (int step = 0; step < expr.index.offset(); step += by_dot ? nest_.dot_group : 1) {
     for (std::size_t k = 0; k < points.size(); ++k) {
       Point at = points[k];
       at[kFoldVariable] = static_cast<std::uint8_t>(step);
@@ -313,10 +323,8 @@ void TileValues::prefetch() {
   constexpr int kLineBytes = 64;
   for (const Prefetch& wanted : prefetches_) {
     const int bytes = size_of(scope_.pipeline.buffers[wanted.buffer].type);
-    std::vector<Point> points = points_of(tile_, wanted.axes);
-    if ((wanted.axes & bit(kFoldVariable)) != 0) points = with_copies(points, kFoldVariable, fold_extent_);
     std::optional<IndexExpr> last;
-    for (const Point& point : points) {
+    for (const Point& point : with_fold_steps(points_of(tile_, wanted.axes), {wanted.offset})) {
       const IndexExpr offset = at_lane(index_at(wanted.offset, point), 0) * bytes;
       const std::int64_t distance = (offset - last.value_or(offset + 1)).constant().value_or(-1);
       if (distance >= 0 && distance < kLineBytes) continue;

@@ -88,7 +88,6 @@ class TileValues {
   const Dependence& dependence_;
   RegisterTile tile_;
   StateLookup states_;
-  int fold_extent_ = 1;
   std::map<std::pair<ExprId, Point>, Vec> values_;
   std::map<std::pair<ExprId, Point>, Vec> groups_;
   std::map<int, IndexExpr> positions_;  ///< By the id of their value.

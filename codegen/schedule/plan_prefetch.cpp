@@ -80,9 +80,8 @@ class PrefetchPlanner {
     for (int k = 0; k < each; ++k) {
       const IndexExpr vector =
           floor_mod(floor_div(stage.variable(row), nest.unroll[row]) * each + k, vectors);
-      member.prefetches.push_back({load.buffer,
-                                   moved(load, stage, nest.vector_axis, block.size + vector * nest.lanes),
-                                   Dependence(stage).of(load.indices) & bit(kFoldVariable)});
+      member.prefetches.push_back(
+          {load.buffer, moved(load, stage, nest.vector_axis, block.size + vector * nest.lanes)});
     }
   }
 

@@ -57,8 +57,8 @@ struct Link {
 struct Prefetch {
   BufferId buffer;
   IndexExpr offset;
-  VariableSet axes =
-      0;  ///< It is fetched for each point of the register tile along these, else for the first.
+  /// It is fetched for each point of the register tile along these, else for the first.
+  VariableSet axes = 0;
 };
 
 /// A stage in a group.

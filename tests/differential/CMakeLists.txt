@@ -6,6 +6,8 @@ add_executable(sinter-differential main.cpp compare.cpp guarded.cpp shrink.cpp)
 target_link_libraries(sinter-differential PRIVATE sinter_random_graphs sinter_codegen CLI11::CLI11)
 set_source_files_properties(main.cpp recipes.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_test(NAME differential COMMAND sinter-differential)
+file(GLOB hard_graphs CONFIGURE_DEPENDS hard/*.sir)
+add_test(NAME differential_hard COMMAND sinter-differential --every-target --no-shrink ${hard_graphs})
 
 if(TARGET emulated_backend)
   target_link_libraries(sinter-differential PRIVATE emulated_backend)

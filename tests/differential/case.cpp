@@ -1,11 +1,36 @@
 #include "sinter/tests/differential/case.h"
 
+#include <fstream>
+#include <random>
 #include <string>
 
+#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/reference/evaluate.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::testing {
+
+Case load_case(const std::string& path) {
+  std::ifstream file(path);
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  Case test{.graph = codegen::parse_graph(text, path)};
+  for (const std::string& symbol : test.graph.symbols) {
+    test.symbols.push_back(std::stoll(text.substr(text.find(" " + symbol + "=") + symbol.size() + 2)));
+  }
+  std::mt19937_64 random(test.seed);
+  for (const codegen::Parameter& parameter : test.graph.inputs) {
+    const codegen::Node& node = test.graph.nodes[parameter.node];
+    std::vector<std::int64_t> shape;
+    for (const codegen::IndexExpr& extent : node.shape) shape.push_back(evaluate(extent, test.symbols));
+    const Strided& input = test.inputs.emplace_back(Strided::allocate(node.type, shape));
+    for_each_position(shape, [&](const codegen::Position& at) {
+      const auto value =
+          parameter.symbol ? test.symbols[*parameter.symbol] : static_cast<std::int64_t>(random() % 3);
+      input.set(at, codegen::from_integer(node.type, value));
+    });
+  }
+  return test;
+}
 
 void for_each_position(std::span<const std::int64_t> shape,
                        const std::function<void(const codegen::Position&)>& visit) {

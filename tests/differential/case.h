@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "sinter/codegen/graph/graph.h"
@@ -19,6 +20,9 @@ struct Case {
   std::vector<Strided> inputs;        ///< Row-major, whatever strides the graph gives them.
   std::vector<std::int64_t> symbols;  ///< Their values, those of strides too.
 };
+
+/// A graph file with a line such as `# n=3 m=8` for its symbols. Its inputs hold 0, 1 and 2.
+Case load_case(const std::string& path);
 
 void for_each_position(std::span<const std::int64_t> shape,
                        const std::function<void(const codegen::Position&)>& visit);

@@ -30,6 +30,7 @@ struct Options {
   bool in_process = false;
   bool no_shrinking = false;
   std::string save;
+  std::vector<std::string> graphs;
   GeneratorOptions generator;
 };
 
@@ -67,8 +68,7 @@ class Campaign {
       const std::string problem = isolate([&] {
         for (; shared_.run < runs; ++shared_.run) {
           alarm(options_.in_process ? 0 : kSecondsForEachGraph);
-          std::string found =
-              compare_with_evaluator(random_case(seed(), options_.generator), subject(), shared_.tally);
+          std::string found = compare_with_evaluator(current(), subject(), shared_.tally);
           if (!found.empty()) return found;
         }
         return std::string();
@@ -86,6 +86,10 @@ class Campaign {
 
  private:
   [[nodiscard]] std::uint64_t seed() const { return options_.first + shared_.run / runs_per_seed_; }
+  [[nodiscard]] Case current() const {
+    return options_.graphs.empty() ? random_case(seed(), options_.generator)
+                                   : load_case(options_.graphs[seed()]);
+  }
   [[nodiscard]] Subject subject() const {
     return {options_.backend,
             options_.targets[(options_.every_target ? shared_.run : seed()) % options_.targets.size()]};
@@ -115,12 +119,12 @@ class Campaign {
   }
 
   void report(std::string problem) {
-    fmt::print("FAILED --first {} --count 1 --targets {}: {}\n", seed(), subject().target, problem);
-    if (options_.no_shrinking ||
-        !isolate([&] { return random_case(seed(), options_.generator), ""; }).empty()) {
-      return;
-    }
-    const Case small = shrink(random_case(seed(), options_.generator), [&](const Case& candidate) {
+    fmt::print(
+        "FAILED {} --targets {}: {}\n",
+        options_.graphs.empty() ? fmt::format("--first {} --count 1", seed()) : options_.graphs[seed()],
+        subject().target, problem);
+    if (options_.no_shrinking || !isolate([&] { return static_cast<void>(current()), ""; }).empty()) return;
+    const Case small = shrink(current(), [&](const Case& candidate) {
       Tally unused;
       const std::string found = isolate([&] { return compare_with_evaluator(candidate, subject(), unused); });
       if (!found.empty()) problem = found;
@@ -150,6 +154,8 @@ int run(int argc, char** argv) {
 
   CLI::App app("Compares compiled code with the evaluator on random graphs.");
   app.option_defaults()->always_capture_default()->delimiter(',');
+  app.add_option("graphs", options.graphs, "Files from --save, to run in place of random graphs")
+      ->check(CLI::ExistingFile);
   app.add_option("--first", options.first, "The first seed")->envname("SINTER_FIRST_SEED");
   app.add_option("--count", options.count, "How many seeds")->envname("SINTER_SEED_COUNT");
   app.add_option("--only", options.generator.recipes, "The kinds of operation to use")
@@ -166,6 +172,7 @@ int run(int argc, char** argv) {
   app.add_flag("--no-shrink", options.no_shrinking);
   app.add_flag("--in-process", options.in_process, "Do not fork, for a debugger");
   CLI11_PARSE(app, argc, argv);
+  if (!options.graphs.empty()) std::tie(options.first, options.count) = std::pair(0, options.graphs.size());
   return Campaign(std::move(options)).run();
 }
 
