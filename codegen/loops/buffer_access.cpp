@@ -10,6 +10,15 @@ namespace sinter::codegen {
 namespace {
 
 constexpr int kLongestRun = 16;
+constexpr int kPrefetchBytes = 2048;
+
+/// Whether the access may walk through memory beyond the caches, in rows that fill no vector.
+bool may_stream_narrow_rows(const Access& access, const Pipeline& pipeline, const Target& target) {
+  const Buffer& buffer = pipeline.buffers[access.buffer];
+  return buffer.kind != Buffer::Kind::tile && buffer.shape.size() > 1 && !uses_position(access.indices) &&
+         !provably_at_most(product(buffer.shape), target.l3_bytes / 8 / size_of(buffer.type)) &&
+         !provably_at_most(target.vector_bytes / size_of(buffer.type), buffer.shape.back());
+}
 
 /// Whether `count` neighbours fill the gap between lanes, and are few enough to sort by shuffles.
 bool is_dense(const IndexExpr& stride, int count) {
@@ -53,14 +62,23 @@ Vec spread_mask(Builder& builder, const Spread& spread, int vector, Vec mask) {
 
 Vec both(Vec a, Vec b) { return a && b ? a & b : a ? a : b; }
 
-BufferAccess::BufferAccess(Scope& scope, BufferId buffer, int lanes)
+BufferAccess::BufferAccess(Scope& scope, const Access& access, int lanes)
     : scope_(scope),
       builder_(scope.builder),
-      base_(scope.address_of(buffer)),
-      type_(scope.pipeline.buffers[buffer].type),
-      lanes_(lanes) {}
+      base_(scope.address_of(access.buffer)),
+      type_(scope.pipeline.buffers[access.buffer].type),
+      lanes_(lanes),
+      may_stream_narrow_rows_(may_stream_narrow_rows(access, scope.pipeline, builder_.target())) {}
 
 Address BufferAccess::address(const IndexExpr& offset) { return {base_, scope_.lower(offset)}; }
+
+Address BufferAccess::stretch(const IndexExpr& offset, Vec mask) {
+  // Zen's own prefetcher learns nothing from masked accesses, which then read memory at a third of its speed.
+  if (mask && mask.lanes() > 1 && !builder_.known(mask) && may_stream_narrow_rows_) {
+    builder_.prefetch(address(offset + kPrefetchBytes / size_of(type_)), size_of(type_), /*level=*/1);
+  }
+  return address(offset);
+}
 
 Vec BufferAccess::first_lanes(const std::optional<IndexExpr>& count, int lanes) {
   return count ? scope_.holds(*count - 1 - lane_variable(lanes)) : Vec();
@@ -80,7 +98,7 @@ Vec BufferAccess::load(const Place& place) {
     return builder_.load(type_, 1, address(place.offset), varies ? builder_.any(mask_of(place)) : place.mask);
   }
   const Vec mask = mask_of(place);
-  if (stride == 1) return builder_.load(type_, lanes_, address(at_lane(place.offset, 0)), mask);
+  if (stride == 1) return builder_.load(type_, lanes_, stretch(at_lane(place.offset, 0), mask), mask);
   const auto spread = as_spread(stride, lanes_);
   if (!spread) return builder_.load(type_, lanes_, address(place.offset), mask);
 
@@ -102,7 +120,7 @@ void BufferAccess::store(const Place& place, Vec value) {
   }
   const std::array values = {builder_.splat(value, lanes_)};
   const Vec mask = mask_of(place);
-  if (stride == 1) return builder_.store(values[0], address(at_lane(place.offset, 0)), mask);
+  if (stride == 1) return builder_.store(values[0], stretch(at_lane(place.offset, 0), mask), mask);
   const auto spread = as_spread(stride, lanes_);
   if (!spread || !builder_.target().has_masks) return builder_.store(values[0], address(place.offset), mask);
 
@@ -159,8 +177,8 @@ std::vector<Vec> BufferAccess::load_run(const Place& first, int count) {
   std::vector<Vec> rows;
   for (int row = 0; row < lanes_; ++row) {
     const Vec exists = first.active ? scope_.holds(*first.active - 1 - row) : Vec();
-    rows.push_back(builder_.load(type_, width, address(at_lane(first.offset, row)),
-                                 both(first_lanes(count, width), exists)));
+    const Vec mask = both(first_lanes(count, width), exists);
+    rows.push_back(builder_.load(type_, width, stretch(at_lane(first.offset, row), mask), mask));
   }
   for (int k = 0; k < width; ++k) {
     const auto sources = std::span(rows).subspan(k * lanes_ / width, std::max(1, lanes_ / width));
@@ -188,8 +206,9 @@ void BufferAccess::store_run(const Place& first, std::vector<Vec> values) {
   for (int row = 0; row < lanes_; ++row) {
     const auto sources = std::span(records).subspan(row * width / lanes_, std::max(1, width / lanes_));
     const Vec exists = first.active ? scope_.holds(*first.active - 1 - row) : Vec();
+    const Vec mask = both(first_lanes(count, width), exists);
     builder_.store(pick_lanes(sources, width, [&](int lane) { return row * width % lanes_ + lane; }),
-                   address(at_lane(first.offset, row)), both(first_lanes(count, width), exists));
+                   stretch(at_lane(first.offset, row), mask), mask);
   }
 }
 

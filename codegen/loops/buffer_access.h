@@ -19,7 +19,7 @@ struct Place {
 /// whole vectors, shuffles for short strides, a transposition where neighbours interleave, else gathers.
 class BufferAccess {
  public:
-  BufferAccess(Scope& scope, BufferId buffer, int lanes);
+  BufferAccess(Scope& scope, const Access& access, int lanes);
 
   /// Gives a scalar where the lanes agree.
   Vec load(const Place& place);
@@ -43,6 +43,8 @@ class BufferAccess {
   std::vector<Vec> load_run(const Place& first, int count);
   void store_run(const Place& first, std::vector<Vec> values);
   Address address(const IndexExpr& offset);
+  /// The address of consecutive elements under a mask, which may be absent.
+  Address stretch(const IndexExpr& offset, Vec mask);
   Vec mask_of(const Place& place);
   /// The lanes below `count`, which may be absent.
   Vec first_lanes(const std::optional<IndexExpr>& count, int lanes);
@@ -52,6 +54,7 @@ class BufferAccess {
   Vec base_;
   Type type_;
   int lanes_;
+  bool may_stream_narrow_rows_;
 };
 
 /// Both conditions, either of which may be absent.

@@ -92,8 +92,8 @@ class Builder {
   void store(Vec value, Address address, Vec mask = {});
   /// Stores around the caches, to an address aligned to the value's size. The kernel ends with a fence.
   void stream(Vec value, Address address);
-  /// Fetches the line at `address`, whose offset counts bytes, into cache level 1 or 2.
-  void prefetch(Address address, int level);
+  /// Fetches the line at `address` into cache level 1 or 2.
+  void prefetch(Address address, int element_bytes, int level);
   void forget_loads();
 
   Variable variable(Vec initial);

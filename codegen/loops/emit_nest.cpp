@@ -26,9 +26,25 @@ constexpr double kAlignedRowBytes = 1024;
 
 using Body = std::function<void(const RegisterTile&)>;
 
+/// Whether the results are too large to be in the cache when they are next read.
+Vec results_are_large(Scope& scope, const Member& member) {
+  const Stage& stage = member.stage;
+  const bool stores_vectors =
+      member.nest.vector_axis >= 0 && member.nest.vector_axis < stage.rank && !stage.is_sequential();
+  IndexExpr bytes = 0;
+  for (const Store& store : stage.stores) {
+    if (stores_vectors && can_stream(store, stage, scope.pipeline) &&
+        Dependence(stage).of(stage.extents) == 0) {
+      bytes += product(std::span(stage.extents).first(stage.rank)) *
+               size_of(scope.pipeline.buffers[store.access.buffer].type);
+    }
+  }
+  return scope.holds(bytes - scope.builder.target().l3_bytes * 5 / 8);
+}
+
 class NestEmitter {
  public:
-  NestEmitter(Scope& scope, const Group& group, const Member& member)
+  NestEmitter(Scope& scope, const Group& group, const Member& member, Vec streams)
       : scope_(scope),
         builder_(scope.builder),
         member_(member),
@@ -37,7 +53,8 @@ class NestEmitter {
         dependence_(member.stage),
         ranges_(ranges_in_tile(group, member)),
         is_alone_(group.members.size() == 1),
-        cycles_per_point_(cycles_per_point(stage_) * 64 / builder_.target().vector_bytes) {}
+        cycles_per_point_(cycles_per_point(stage_) * 64 / builder_.target().vector_bytes),
+        streams_(streams) {}
 
   void run() {
     double points = 1;
@@ -49,7 +66,6 @@ class NestEmitter {
     polls_ = !(points * cycles_per_point_ <= kUnpolledCycles);
     if (!polls_) builder_.poll(builder_.integer(std::llround(points * cycles_per_point_)));
     plan_blocks();
-    plan_streaming();
     parallel_loops(0, {.axes = {stage_.extents.size(), RegisterTile::Axis()},
                        .vector_axis = nest_.vector_axis,
                        .lanes = nest_.lanes});
@@ -87,23 +103,6 @@ class NestEmitter {
     block_steps_ = std::max<std::int64_t>(
         1, block / std::llround(std::max(inner, 1.0) * (steps_add_up ? nest_.unroll[block_axis_] : 1)));
     if (sums) totals_ = terms <= kSumBlock * kNarrowBlocks ? Type::f32 : Type::f64;
-  }
-
-  /// Results too large to be in the cache when they are next read go straight to memory.
-  void plan_streaming() {
-    if (nest_.vector_axis < 0 || nest_.vector_axis >= stage_.rank || stage_.is_sequential()) return;
-    IndexExpr bytes = 0;
-    for (const Store& store : stage_.stores) {
-      const Buffer& buffer = scope_.pipeline.buffers[store.access.buffer];
-      if (store.each_step || buffer.kind == Buffer::Kind::tile || stage_.reads(store.access.buffer)) continue;
-      if (dependence_.of(stage_.extents) == 0) {
-        bytes += product(std::span(stage_.extents).first(stage_.rank)) * size_of(buffer.type);
-      }
-      if (streamed_ == nullptr) streamed_ = &store;
-    }
-    const Vec is_large = scope_.holds(bytes - builder_.target().l3_bytes * 5 / 8);
-    // A reduction has too many stores to emit them twice on the chance.
-    if (builder_.known(is_large).value_or(stage_.reduces() ? 0 : 1) != 0) streams_ = is_large;
   }
 
   /// The range of an axis whose extent may depend on the loops around it.
@@ -151,14 +150,17 @@ class NestEmitter {
   /// Peels the places before the first aligned vector off a long row.
   void align_stores(int axis, AxisRange& range, RegisterTile tile, const Body& body) {
     const Pipeline& pipeline = scope_.pipeline;
-    const int bytes = size_of(pipeline.buffers[streamed_->access.buffer].type);
-    const IndexExpr offset = pipeline.offset(streamed_->access);
+    const Access& streamed = std::ranges::find_if(stage_.stores, [&](const Store& store) {
+                               return can_stream(store, stage_, pipeline);
+                             })->access;
+    const int bytes = size_of(pipeline.buffers[streamed.buffer].type);
+    const IndexExpr offset = pipeline.offset(streamed);
     if (slope(offset, axis) != 1 || pipeline.estimate(range.extent) * bytes < kAlignedRowBytes) return;
     Indices starts;
     tile.axes[axis] = {range.start};
     for (const RegisterTile::Axis& outer : tile.axes) starts.push_back(outer.start);
     const Vec address =
-        scope_.address_of(streamed_->access.buffer) + scope_.lower(replace_axes(offset, starts) * bytes);
+        scope_.address_of(streamed.buffer) + scope_.lower(replace_axes(offset, starts) * bytes);
     const Vec gap = (-address >> std::countr_zero(static_cast<unsigned>(bytes))) & (nest_.lanes - 1);
     const Vec head = select(streams_, compute(Op::minimum, {gap, scope_.lower(range.extent)}), 0);
     tile.active = scope_.name(head, nest_.lanes);
@@ -306,13 +308,12 @@ class NestEmitter {
   const std::vector<AxisRange> ranges_;
   const bool is_alone_;
   const double cycles_per_point_;
+  const Vec streams_;  ///< Whether results bypass the caches. Absent if they never do.
 
   bool polls_ = false;
   int block_axis_ = -1;
   std::int64_t block_steps_ = 0;
   std::optional<Type> totals_;
-  Vec streams_;
-  const Store* streamed_ = nullptr;
   VariableSet split_axes_ = 0;
   Accumulators* accumulators_ = nullptr;
 };
@@ -320,7 +321,20 @@ class NestEmitter {
 }  // namespace
 
 void emit_nest(Scope& scope, const Group& group, const Member& member) {
-  NestEmitter(scope, group, member).run();
+  Builder& builder = scope.builder;
+  const auto emit = [&](const Member& version, Vec streams) {
+    NestEmitter(scope, group, version, streams).run();
+  };
+  const Vec streams = results_are_large(scope, member);
+  // A reduction has too many stores to emit them twice on the chance.
+  if (builder.known(streams).value_or(member.stage.reduces() ? 0 : 1) == 0) return emit(member, {});
+  const auto unrolled_axes = std::ranges::count_if(member.nest.unroll, [](int copies) { return copies > 1; });
+  if (builder.known(streams) || member.stage.rank == 1 || unrolled_axes > 1) return emit(member, streams);
+
+  // Short rows would pay for asking in each of them. The second version waits for memory, so it can be small.
+  Member small = member;
+  small.nest.unroll[small.nest.vector_axis] = 1;
+  builder.branch(streams, [&] { emit(small, builder.literal(Type::boolean, 1)); }, [&] { emit(member, {}); });
 }
 
 }  // namespace sinter::codegen

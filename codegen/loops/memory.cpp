@@ -44,8 +44,8 @@ void Builder::stream(Vec value, Address address) {
   access(Code::stream, as_stored(value), with_offset(address), {});
 }
 
-void Builder::prefetch(Address address, int level) {
-  const auto [pointer, displacement] = regroup(with_offset(address), 1);
+void Builder::prefetch(Address address, int element_bytes, int level) {
+  const auto [pointer, displacement] = regroup(with_offset(address), element_bytes);
   append({.code = Code::prefetch, .operands = {pointer.id, kNone, kNone}, .data = {displacement, level}});
 }
 

@@ -61,6 +61,11 @@ Point project(Point point, VariableSet axes) {
   return point;
 }
 
+bool can_stream(const Store& store, const Stage& stage, const Pipeline& pipeline) {
+  return !store.each_step && pipeline.buffers[store.access.buffer].kind != Buffer::Kind::tile &&
+         !stage.reads(store.access.buffer);
+}
+
 Vec combine(Op op, Vec accumulated, Vec value) {
   constexpr std::array kSteps = {Op::add, Op::multiply, Op::minimum, Op::maximum};
   return compute(kSteps[static_cast<int>(op) - static_cast<int>(Op::sum)], {accumulated, value});
@@ -239,7 +244,7 @@ Vec TileValues::shifted_load(ExprId id, const Point& point, const Place& place) 
 
 Vec TileValues::load(ExprId id, const Point& point) {
   const Expr& expr = stage_.exprs[id];
-  BufferAccess memory(scope_, expr.access.buffer, tile_.lanes);
+  BufferAccess memory(scope_, expr.access, tile_.lanes);
   const Place place = place_of(expr.access, expr.guards, point);
   if (const Vec shifted = shifted_load(id, point, place)) return shifted;
   if (!memory.is_strided(place) || uses_position(expr.access.indices)) return memory.load(place);
@@ -278,7 +283,7 @@ Vec TileValues::groups(ExprId id, const Point& point) {
     return builder_.literal(expr.type, expr.bits, tile_.lanes * nest_.dot_group);
   }
   if (expr.kind == Kind::load) {
-    return groups_[key] = BufferAccess(scope_, expr.access.buffer, tile_.lanes)
+    return groups_[key] = BufferAccess(scope_, expr.access, tile_.lanes)
                               .load_groups(place_of(expr.access, {}, point), nest_.dot_group);
   }
   std::vector<Vec> operands;
@@ -325,10 +330,11 @@ void TileValues::prefetch() {
     const int bytes = size_of(scope_.pipeline.buffers[wanted.buffer].type);
     std::optional<IndexExpr> last;
     for (const Point& point : with_fold_steps(points_of(tile_, wanted.axes), {wanted.offset})) {
-      const IndexExpr offset = at_lane(index_at(wanted.offset, point), 0) * bytes;
+      const IndexExpr offset = at_lane(index_at(wanted.offset, point), 0);
       const std::int64_t distance = (offset - last.value_or(offset + 1)).constant().value_or(-1);
-      if (distance >= 0 && distance < kLineBytes) continue;
-      builder_.prefetch({scope_.address_of(wanted.buffer), scope_.lower(*(last = offset))}, /*level=*/2);
+      if (distance >= 0 && distance * bytes < kLineBytes) continue;
+      builder_.prefetch({scope_.address_of(wanted.buffer), scope_.lower(*(last = offset))}, bytes,
+                        /*level=*/2);
     }
   }
 }
@@ -352,13 +358,11 @@ void TileValues::store(bool each_step, Vec streams) {
 
   if (each_step == stage_.reduces()) prefetch();
   for (auto& [store, places, values] : pending) {
-    const BufferId buffer = store->access.buffer;
-    BufferAccess memory(scope_, buffer, tile_.lanes);
+    BufferAccess memory(scope_, store->access, tile_.lanes);
     if (store->adds) {
       builder_.forget_loads();
       for (std::size_t k = 0; k < places.size(); ++k) memory.add(places[k], values[k]);
-    } else if (streams && scope_.pipeline.buffers[buffer].kind != Buffer::Kind::tile &&
-               !stage_.reads(buffer)) {
+    } else if (streams && can_stream(*store, stage_, scope_.pipeline)) {
       memory.stream(places, values, streams);
     } else {
       memory.store(places, values);

@@ -35,6 +35,9 @@ using Point = std::array<std::uint8_t, kFoldVariable + 1>;
 std::vector<Point> points_of(const RegisterTile& tile, VariableSet axes);
 Point project(Point point, VariableSet axes);
 
+/// Whether a store could bypass the caches.
+bool can_stream(const Store& store, const Stage& stage, const Pipeline& pipeline);
+
 /// One step of a sum, product, minimum or maximum.
 Vec combine(Op op, Vec accumulated, Vec value);
 

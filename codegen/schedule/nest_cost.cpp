@@ -18,6 +18,8 @@ constexpr double kL2Load = 3;
 constexpr double kL3Load = 6;
 /// More rows than this overflow a cache set, or the registers for addresses.
 constexpr double kMaxAwkwardRows = 8;
+/// An access may turn out to need instructions for every element, so this bounds the time to compile.
+constexpr double kMaxTileElements = 2048;
 /// For each instruction: makes the shorter of two equally fast nests win, since it compiles sooner.
 constexpr double kCodePenalty = 2e-4;
 
@@ -41,6 +43,7 @@ class Model {
       : profile_(profile), stage_(profile.stage), nest_(nest), unroll_(nest.unroll) {}
 
   [[nodiscard]] bool fits_registers() const {
+    if (!nest_.is_contraction && copies(~bit(kFoldVariable)) * nest_.lanes > kMaxTileElements) return false;
     if (nest_.vector_axis < 0 || stage_.accumulators.empty()) return true;
     const double sums = accumulator_registers();
     const int registers = profile_.target.vector_registers;
@@ -71,7 +74,8 @@ class Model {
     if (nest_.vector_axis < 0 || is_horizontal() || access.load < 0) return false;
     const double stride = access.strides[nest_.vector_axis];
     if (access.is_dot_operand && nest_.dot_axis >= 0) {
-      return stride != 0 || access.strides[nest_.dot_axis] != 1;
+      return (access.axes & bit(nest_.vector_axis)) != 0 ||
+             (access.contiguous_axes & bit(nest_.dot_axis)) == 0;
     }
     if (!access.can_pack || stride == 0) return false;
     if (stride != 1 || access.is_constant) return true;
@@ -90,7 +94,8 @@ class Model {
     double code = work(true).instructions() + work(false).instructions();
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       const double rest = std::fmod(profile_.extents[axis], nest_.step(axis)) / nest_.step(axis);
-      code *= 1 + (stage_.extents[axis].constant() ? rest : unroll_[axis] > 1 ? 0.5 : 0);
+      const bool has_remainder = unroll_[axis] > 1 && (nest_.is_contraction || axis != nest_.vector_axis);
+      code *= 1 + (stage_.extents[axis].constant() ? rest : has_remainder ? 0.5 : 0);
     }
     return total * (1 + kCodePenalty * code * (nest_.is_contraction ? 1 : 6));
   }
@@ -164,6 +169,7 @@ class Model {
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       if (access.strides[axis] == 1) run = std::max<double>(run, unroll_[axis]);
     }
+    if (!access.can_transpose) run = 1;
     if (run == stride && run <= 8) return each + run;
     if (stride <= kMaxShuffledStride) return (each + 1) * stride;
     if (run >= 3 && std::isfinite(stride)) {

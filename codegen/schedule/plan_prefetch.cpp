@@ -10,6 +10,8 @@
 namespace sinter::codegen {
 namespace {
 
+constexpr double kFetchAheadBytes = 4096;
+
 class PrefetchPlanner {
  public:
   PrefetchPlanner(Group& group, const Pipeline& pipeline, const Target& target)
@@ -85,6 +87,17 @@ class PrefetchPlanner {
     }
   }
 
+  /// Short steps through one small matrix after another are too irregular for the hardware to follow.
+  void fetch_later_matrix(Member& member, const Access& load) const {
+    const Stage& stage = member.stage;
+    const double bytes = pipeline_.estimate_stride(load, 0) * size_of(pipeline_.buffers[load.buffer].type);
+    if (!is_far(load.buffer, 4) || bytes == 0 || bytes > static_cast<double>(target_.l1_bytes) / 4) return;
+    const auto distance = static_cast<std::int64_t>(std::ceil(kFetchAheadBytes / bytes));
+    member.prefetches.push_back(
+        {load.buffer, moved(load, stage, 0, std::max<std::int64_t>(distance, member.nest.unroll[0])),
+         Dependence(stage).of(load.indices)});
+  }
+
   void fetch_operands(Member& member) const {
     const Stage& stage = member.stage;
     const Nest& nest = member.nest;
@@ -95,6 +108,8 @@ class PrefetchPlanner {
       if ((axes & stage.serial_axes()) == 0 || uses_position(load.indices)) continue;
       if ((axes & bit(nest.vector_axis)) == 0) {
         fetch_next_rows(member, load, row);
+      } else if ((axes & bit(0)) != 0 && row != 0 && nest.vector_axis != 0) {
+        fetch_later_matrix(member, load);
       } else if ((axes & bit(row)) == 0) {
         fetch_next_block(member, load, row);
       }

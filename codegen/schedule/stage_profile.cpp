@@ -17,7 +17,9 @@ StageProfile::StageProfile(const Stage& stage, const Pipeline& pipeline, const T
   for (const IndexExpr& extent : stage.extents) extents.push_back(std::max(1.0, pipeline.estimate(extent)));
   if (is_contraction) find_dots();
   for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) survey(id);
-  for (const Store& store : stage.stores) traffic.push_back(traffic_of(store.access, store.each_step));
+  for (const Store& store : stage.stores) {
+    traffic.emplace_back(traffic_of(store.access, store.each_step)).can_transpose = store.guards.empty();
+  }
 }
 
 double StageProfile::points(VariableSet axes) const {
@@ -79,6 +81,7 @@ StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_ste
     if ((result.axes & bit(axis)) == 0) continue;
     const auto stride = (scattered & bit(axis)) != 0 ? std::nullopt : slope(offset, axis);
     result.strides[axis] = stride ? std::abs(pipeline.estimate(*stride)) : INFINITY;
+    if (stride == 1) result.contiguous_axes |= bit(axis);
     if (!stride || !stride->constant() || stride->offset() * result.bytes % 2048 == 0) {
       result.awkward_axes |= bit(axis);
     }
@@ -119,6 +122,7 @@ void StageProfile::survey(ExprId id) {
     load.load = id;
     load.is_shifted = leftmost_neighbour(stage, id, stage.axes() - 1).second > 0;
     load.repeats = repeats_[id];
+    load.can_transpose = !uses_position(expr.access.indices);
     load.is_constant = buffer.kind == Buffer::Kind::constant;
     load.is_dot_operand = dot_factors_.contains(id);
     // A copy of overlapping windows would be larger than its source.

@@ -19,11 +19,14 @@ class StageProfile {
     VariableSet axes;
     bool in_step;
     int bytes;
-    std::array<double, kFoldVariable + 1> strides = {};  ///< In elements; infinite where they vary.
+    /// Estimates in elements, without their signs; infinite where they vary.
+    std::array<double, kFoldVariable + 1> strides = {};
+    VariableSet contiguous_axes = 0;  ///< Along these the stride is certainly +1.
     /// Along these, each row needs a register for its address or falls into the same set of the cache.
     VariableSet awkward_axes = 0;
-    VariableSet repeats = 0;  ///< Along this axis, another load reads the same elements a few places on.
-    bool is_shifted = false;  ///< Whether it is another load, a few places further along the last axis.
+    VariableSet repeats = 0;    ///< Along this axis, another load reads the same elements a few places on.
+    bool is_shifted = false;    ///< Whether it is another load, a few places further along the last axis.
+    bool can_transpose = true;  ///< Whether neighbouring places can share whole-vector accesses.
     bool is_constant = false;
     bool can_pack = false;
     bool is_dot_operand = false;
