@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kTypicalExtent = 1024;
 constexpr int kFewRows = 4;
+constexpr int kFewColumns = 16;
 /// A smaller operand is quick to pack, and not worth two threads for a few rows.
 constexpr double kLargeOperand = 1 << 15;
 
@@ -37,37 +38,59 @@ std::set<int> row_symbols(const Stage& stage, const Pipeline& pipeline) {
   return symbols;
 }
 
+/// The symbol that counts a contraction's columns, if one does.
+std::set<int> column_symbols(const Stage& stage) {
+  const Atom* extent = stage.rank < 2 ? nullptr : stage.extents[stage.rank - 1].atom();
+  return extent != nullptr && extent->is_symbol() ? std::set{extent->id} : std::set<int>();
+}
+
+/// Takes from the usual variant the runs in which the symbols multiply to at most `limit`.
+Variant split_off(Variant& usual, const std::set<int>& symbols, int limit, int typical, const Graph& graph) {
+  Variant small = usual;
+  IndexExpr size = 1;
+  for (const int symbol : symbols) {
+    small.typical[symbol] = symbol == *symbols.rbegin() ? typical : 1;
+    small.limits[symbol] = limit;
+    size *= max(IndexExpr::symbol(symbol), 1);
+  }
+  const IndexExpr fits = min(max(limit + 1 - size, 0), 1);
+  const std::string name = (usual.title.empty() ? "" : " and ") + to_string(size, graph.symbols);
+  small.is_chosen *= fits;
+  small.title += fmt::format("{} <= {}", name, limit);
+  usual.is_chosen *= 1 - fits;
+  usual.title += fmt::format("{} > {}", name, limit);
+  return small;
+}
+
 }  // namespace
 
 IndexExpr Variant::within_reach(const IndexExpr& size) const {
   return substitute(size, [&](const Atom& leaf) {
-    const bool is_small = leaf.is_symbol() && std::ranges::count(small_symbols, leaf.id) > 0;
-    return is_small ? std::optional(min(IndexExpr(leaf), kFewRows)) : std::nullopt;
+    const bool is_small = leaf.is_symbol() && limits.contains(leaf.id);
+    return is_small ? std::optional(min(IndexExpr(leaf), limits.at(leaf.id))) : std::nullopt;
   });
 }
 
 Variant usual_variant(const Graph& graph) { return {std::vector(graph.symbols.size(), kTypicalExtent)}; }
 
 std::vector<Variant> choose_variants(const Graph& graph, const Pipeline& pipeline) {
-  std::set<int> symbols;
+  std::set<int> rows;
+  std::set<int> columns;
+  int contractions = 0;
   for (const Stage& stage : pipeline.stages) {
-    if (is_contraction(stage, pipeline)) symbols.merge(row_symbols(stage, pipeline));
+    if (!is_contraction(stage, pipeline)) continue;
+    ++contractions;
+    rows.merge(row_symbols(stage, pipeline));
+    columns.merge(column_symbols(stage));
   }
-  Variant many = usual_variant(graph);
-  if (symbols.empty() || symbols.size() > 2) return {many};
-
-  Variant few = many;
-  few.small_symbols = {symbols.begin(), symbols.end()};
-  IndexExpr rows = 1;
-  for (const int symbol : symbols) {
-    few.typical[symbol] = symbol == *symbols.rbegin() ? 2 : 1;
-    rows *= max(IndexExpr::symbol(symbol), 1);
-  }
-  few.is_chosen = min(max(kFewRows + 1 - rows, 0), 1);
-  many.is_chosen = 1 - few.is_chosen;
-  few.title = fmt::format("{} <= {}", to_string(rows, graph.symbols), kFewRows);
-  many.title = fmt::format("{} > {}", to_string(rows, graph.symbols), kFewRows);
-  return {many, few};
+  Variant usual = usual_variant(graph);
+  std::vector<Variant> variants;
+  if (!rows.empty() && rows.size() <= 2) variants.push_back(split_off(usual, rows, kFewRows, 2, graph));
+  // A variant repeats the whole graph, which is too much to compile for one contraction of many.
+  if (contractions == 1 && !columns.empty())
+    variants.push_back(split_off(usual, columns, kFewColumns, kFewColumns, graph));
+  variants.insert(variants.begin(), usual);
+  return variants;
 }
 
 }  // namespace sinter::codegen

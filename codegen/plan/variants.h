@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@ struct Variant {
   std::vector<double> typical;  ///< For `Pipeline::typical`.
   IndexExpr is_chosen = 1;      ///< 1 or 0.
   std::string title;
-  std::vector<int> small_symbols;  ///< None is above a few in the runs that take the variant.
+  std::map<int, int> limits;  ///< The most that some symbols are in the runs that take the variant.
 
   /// A size as it is in the nearest run that takes the variant, so that others need not make room for it.
   [[nodiscard]] IndexExpr within_reach(const IndexExpr& size) const;
@@ -21,8 +22,9 @@ struct Variant {
 /// Takes every dynamic extent to be large.
 Variant usual_variant(const Graph& graph);
 
-/// The usual variant, whose pipeline is given. If the rows of its large contractions are dynamic, a second
-/// one serves few rows: that packs no variable operand, and has threads share columns instead of rows.
+/// The usual variant, whose pipeline is given, and then those that dynamic contractions need. One for few
+/// rows packs no variable operand, and has threads share columns instead of rows. One for few columns has
+/// tall register tiles.
 std::vector<Variant> choose_variants(const Graph& graph, const Pipeline& pipeline);
 
 }  // namespace sinter::codegen
