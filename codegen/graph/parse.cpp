@@ -13,6 +13,7 @@
 #include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/graph/verify.h"
 #include "sinter/runtime/error.h"
+#include "sinter/runtime/float_mode.h"
 
 namespace sinter::codegen {
 namespace {
@@ -501,6 +502,9 @@ class Parser {
 
 }  // namespace
 
-Graph parse_graph(std::string_view text, std::string_view source) { return Parser(text, source).parse(); }
+Graph parse_graph(std::string_view text, std::string_view source) {
+  const FloatMode mode(/*flush_subnormals=*/false);
+  return Parser(text, source).parse();
+}
 
 }  // namespace sinter::codegen

@@ -5,6 +5,7 @@
 
 #include "sinter/dsl/ops/operand.h"
 #include "sinter/dsl/typed/storage.h"
+#include "sinter/runtime/float_mode.h"
 
 namespace sinter::detail {
 
@@ -31,6 +32,7 @@ class Trace {
   int count_output() { return outputs_++; }
 
  private:
+  FloatMode mode_{/*flush_subnormals=*/false};  ///< Numbers become the same literals whatever the caller's.
   codegen::GraphBuilder builder_;
   u64 serial_;
   Trace* outer_;

@@ -222,12 +222,12 @@ TEST(Kernel, AnyNonzeroByteIsTrue) {
 }
 
 TEST(Kernel, LiteralsDoNotDependOnTheCallersFloatMode) {
-  const Graph graph =
-      parse_graph("sir 1\ngraph tiny\n%0: f32[] = literal(1e-45)\n%1: f64[] = cast(%0)\noutput %1\n");
   double result = 0;
   const sinter_tensor output = {&result, SINTER_F64};
   {
     const FloatMode as_with_fast_math(/*flush_subnormals=*/true);
+    const Graph graph =
+        parse_graph("sir 1\ngraph tiny\n%0: f32[] = literal(1e-45)\n%1: f64[] = cast(%0)\noutput %1\n");
     Context context;
     compile(graph, context).run(context, pointers_to({&output, 1}).data()).check();
   }

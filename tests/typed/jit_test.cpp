@@ -163,6 +163,19 @@ TEST(Program, FreesWeightsOnceTheyArePacked) {
   EXPECT_THAT(program.explain("schedule"), testing::HasSubstr("contraction"));
 }
 
+TEST(Jit, NumbersKeepTheirValuesWhenTheCallerFlushesSubnormals) {
+  const Vector zero(1);
+  Vector traced;
+  Vector assigned;
+  {
+    const FloatMode as_with_fast_math(/*flush_subnormals=*/true);
+    traced = jit([](const auto& x) { return x + 0x1p-140; })(zero);
+    assigned = zero + 0x1p-140;
+  }
+  EXPECT_EQ(traced.at(0), 0x1p-140F);
+  EXPECT_EQ(assigned.at(0), 0x1p-140F);
+}
+
 SINTER_EXPORT(descend, "layer, rate, steps -> total",
               [](Layer<Value>& layer, Value<float> rate, Index steps) {
                 layer.bias -= rate * steps;

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "sinter/codegen/graph/simplify.h"
+#include "sinter/runtime/float_mode.h"
 #include "sinter/tools/onnx/layout.h"
 #include "sinter/tools/onnx/nodes.h"
 
@@ -225,6 +226,7 @@ Imported import_parsed(::onnx::ModelProto model, const std::string& path, const 
 }  // namespace
 
 Imported import_model(const std::string& path, const ImportOptions& options) {
+  const FloatMode mode(/*flush_subnormals=*/false);
   try {
     return import_parsed(parse_model(path), path, options);
   } catch (const Error& error) {
