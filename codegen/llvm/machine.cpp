@@ -1,5 +1,6 @@
 #include "sinter/codegen/llvm/machine.h"
 
+#include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -13,6 +14,7 @@
 #include <map>
 #include <mutex>
 #include <stdexcept>
+#include <vector>
 
 #include "sinter/codegen/llvm/compatibility.h"
 #include "sinter/codegen/llvm/emit.h"
@@ -31,22 +33,31 @@ constexpr llvm::StringLiteral kSkippedPasses[] = {
     "mergeicmps", "expand-memcmp", "partially-inline-libcalls", "replace-with-veclib", "expand-reductions",
     "x86-partial-reduction", "dwarf-eh-prepare", "objc-arc-contract", "safe-stack", "gc-lowering",
     "shadow-stack-gc-lowering", "stack-coloring", "x86-cf-opt", "x86-avoid-sfb", "x86-lvi-load", "shrink-wrap",
-    "livedebugvalues", "stack-frame-layout",
-    // LLVM 22 folds a masked load into a permutation under the same mask, which then reads every lane.
-    "peephole-opt"};
+    "livedebugvalues", "stack-frame-layout"};
 // clang-format on
 
 /// LLVM's own switches for these passes are global, and would reach a host program that uses LLVM too.
 class LeanPassManager : public llvm::legacy::PassManager {
  public:
+  explicit LeanPassManager(const llvm::Module& module) {
+    // LLVM 22 folds a masked load into a permutation under the same mask, which then reads every lane.
+    const auto is_masked_load = [](const llvm::Function& f) {
+      return f.getIntrinsicID() == llvm::Intrinsic::masked_load;
+    };
+    if (llvm::any_of(module, is_masked_load)) skipped_.emplace_back("peephole-opt");
+  }
+
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    if (info != nullptr && llvm::is_contained(kSkippedPasses, info->getPassArgument())) {
+    if (info != nullptr && llvm::is_contained(skipped_, info->getPassArgument())) {
       delete pass;
     } else {
       PassManager::add(pass);
     }
   }
+
+ private:
+  std::vector<llvm::StringRef> skipped_{std::begin(kSkippedPasses), std::end(kSkippedPasses)};
 };
 
 void initialise_backend(const Target& target) {
@@ -123,7 +134,7 @@ std::string compile_module(const Target& target, CodeForm form,
   if (form == CodeForm::llvm_ir) {
     module.print(stream, nullptr);
   } else {
-    LeanPassManager passes;
+    LeanPassManager passes(module);
     const auto kind =
         form == CodeForm::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine->addPassesToEmitFile(passes, stream, nullptr, kind)) {

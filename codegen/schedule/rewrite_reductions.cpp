@@ -18,6 +18,7 @@ constexpr double kChunkCycles = 3'000;
 constexpr double kEnoughTasks = 8;
 /// The columns of a typical register tile.
 constexpr double kPanelWidth = 64;
+constexpr std::int64_t kLargestChunkedTable = 4096;
 
 struct Chunks {
   int axis;
@@ -98,22 +99,28 @@ std::optional<Chunks> choose_chunks(const Stage& stage, const Pipeline& pipeline
   return std::nullopt;
 }
 
-/// Appends the stage that reduces each chunk, and then the one that reduces the chunks.
-void split(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
+/// The stage's loops under a new first axis that counts chunks, and its old axes in terms of them.
+std::pair<Stage, Indices> chunk_loops(const Stage& stage, const Chunks& chunks) {
   const IndexExpr& whole = stage.extents[chunks.axis];
-  const IndexExpr count = ceil_div(whole, chunks.length);
-
   Stage first{.extents = stage.extents, .rank = stage.rank + 1, .nodes = stage.nodes, .is_partial = true};
-  first.extents.insert(first.extents.begin(), count);
+  first.extents.insert(first.extents.begin(), ceil_div(whole, chunks.length));
   first.extents[chunks.axis + 1] = min(chunks.length, whole - first.variable(0) * chunks.length);
   Indices old_axes = first.variables();
   old_axes.erase(old_axes.begin());
   old_axes[chunks.axis] += first.variable(0) * chunks.length;
+  return {first, old_axes};
+}
+
+/// Appends the stage that reduces each chunk, and then the one that reduces the chunks.
+void split(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
+  Stage first;
+  Indices old_axes;
+  std::tie(first, old_axes) = chunk_loops(stage, chunks);
   Copier into_first(stage, first, old_axes);
   into_first.copy_accumulators();
 
   Stage second{.extents = {stage.extents.begin(), stage.extents.begin() + stage.rank}, .rank = stage.rank};
-  second.extents.push_back(count);
+  second.extents.push_back(first.extents[0]);
   second.nodes = stage.nodes;
   Indices written = first.variables();
   written.resize(first.rank);
@@ -146,6 +153,51 @@ void split(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
   pipeline.stages.push_back(std::move(epilogue));
 }
 
+/// Integers add up alike in any order, so a scatter of them into a small table can count in chunks.
+std::optional<Chunks> choose_scatter_chunks(const Stage& stage, const Pipeline& pipeline) {
+  if (stage.stores.size() != 1 || !stage.stores[0].adds || stage.axes() != stage.rank + 1)
+    return std::nullopt;
+  const Buffer& table = pipeline.buffers[stage.stores[0].access.buffer];
+  const std::int64_t size = product(table.shape).constant().value_or(0);
+  if (!is_integer(table.type) || size == 0 || size > kLargestChunkedTable ||
+      estimate_points(stage, stage.parallel_axes(), pipeline) > kSequentialRowElements) {
+    return std::nullopt;
+  }
+  const std::int64_t length = std::max<std::int64_t>(16 * size, 4096);
+  const bool is_long = stage.extents.back().constant().value_or(2 * length) >= 2 * length;
+  return is_long ? std::optional(Chunks{stage.rank, length}) : std::nullopt;
+}
+
+/// Appends the stages that clear a table for each chunk, scatter into those, and add them to the real one.
+void split_scatter(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
+  const BufferId table = stage.stores[0].access.buffer;
+  const Type type = pipeline.buffers[table].type;
+  auto [scatter, old_axes] = chunk_loops(stage, chunks);
+  Shape shape = pipeline.buffers[table].shape;
+  shape.insert(shape.begin(), scatter.extents[0]);
+  const BufferId parts = pipeline.add_temporary(type, shape, -1);
+
+  Stage clear{.extents = shape, .rank = static_cast<int>(shape.size()), .nodes = stage.nodes};
+  clear.stores.push_back({{parts, clear.variables()}, clear.literal(type, 0)});
+
+  Store store = Copier(stage, scatter, old_axes).store(stage.stores[0]);
+  store.access.buffer = parts;
+  store.access.indices.insert(store.access.indices.begin(), scatter.variable(0));
+  scatter.stores.push_back(std::move(store));
+
+  std::ranges::rotate(shape, shape.begin() + 1);
+  Stage total{.extents = shape, .rank = clear.rank - 1, .nodes = stage.nodes};
+  Indices read = total.variables();
+  const Access element{table, {read.begin(), read.end() - 1}};
+  std::ranges::rotate(read, read.end() - 1);
+  total.accumulators.push_back(
+      {Op::sum, total.add({.kind = Kind::load, .type = type, .access = {parts, read}})});
+  const ExprId before = total.add({.kind = Kind::load, .type = type, .access = element});
+  const ExprId sum = total.add({.kind = Kind::state, .type = type, .accumulator = 0});
+  total.stores.push_back({element, total.map(Op::add, type, {before, sum})});
+  pipeline.stages.insert(pipeline.stages.end(), {clear, scatter, total});
+}
+
 /// Two products of mixed signs whose difference is the product `value`, if its factors have one type.
 std::optional<std::pair<ExprId, ExprId>> mixed_products(Stage& stage, ExprId value) {
   const auto product = as_narrow_product(stage, value);
@@ -170,6 +222,8 @@ void split_reductions(Pipeline& pipeline, const Target& target) {
   for (Stage& stage : std::exchange(pipeline.stages, {})) {
     if (const auto chunks = choose_chunks(stage, pipeline, target)) {
       split(stage, *chunks, pipeline);
+    } else if (const auto pieces = choose_scatter_chunks(stage, pipeline)) {
+      split_scatter(stage, *pieces, pipeline);
     } else {
       pipeline.stages.push_back(std::move(stage));
     }

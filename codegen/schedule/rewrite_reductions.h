@@ -11,6 +11,8 @@ namespace sinter::codegen {
 ///   before:  for j: a += x[j];  y = a
 ///   after:   for c:  for j in chunk c: a += x[j];  part[c] = a
 ///            for c: a += part[c];  y = a
+///
+/// A scatter that adds integers is cut likewise, with a table for each chunk.
 void split_reductions(Pipeline& pipeline, const Target& target);
 
 /// The 8-bit dot instruction wants one unsigned and one signed factor. This flips the top bit of one where

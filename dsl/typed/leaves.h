@@ -9,6 +9,7 @@
 #pragma once
 
 #include "sinter/dsl/jit/arguments.h"
+#include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/typed/deduction.h"
 #include "sinter/dsl/typed/tensor.h"
 #include "sinter/dsl/typed/value.h"
@@ -88,13 +89,14 @@ struct TracedLeaf {
 template <class T>
 struct ScalarLeaf {
   using Static = TensorType<T>;
-  using Held = std::conditional_t<HalfFloat<T>, float, T>;
+  /// The kernel does the rounding, so that the caller's floating-point mode has no say.
+  using Held = std::conditional_t<is_float(type_of<T>), double, T>;
   static constexpr Needs kNeeds{{1, 1}};
 
   void gather(Arguments& arguments) const { arguments.add_number(value); }
   ops::Operand lower(Inputs* inputs) const {
     if (inputs == nullptr) return value;
-    return ops::Scalar{inputs->tensor(type_of<Held>, {})};
+    return ops::Scalar{ops::cast(inputs->tensor(type_of<Held>, {}), HalfFloat<T> ? Type::f32 : type_of<T>)};
   }
 
   Held value;
