@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "sinter/codegen/schedule/nest_cost.h"
+#include "sinter/codegen/schedule/pack_table.h"
 
 namespace sinter::codegen {
 namespace {
@@ -176,7 +177,8 @@ double shortest_piece(const Stage& stage, const Nest& nest, int axis, const Pipe
   const auto runs_along = [&](const Access& access) { return pipeline.estimate_stride(access, axis) == 1; };
   const bool cuts_rows = stage.axes() > 1 && !nest.is_contraction && axis == nest.vector_axis &&
                          runs_along(stage.stores[0].access) && std::ranges::any_of(stage.loads(), runs_along);
-  return !cuts_rows ? 1 : stage.is_sequential() ? kSequentialRowElements : kPrivateRowElements;
+  if (!cuts_rows || packable_table_axis(stage, pipeline)) return 1;
+  return stage.is_sequential() ? kSequentialRowElements : kPrivateRowElements;
 }
 
 Nest choose_nest(const Stage& stage, const Quanta& quanta, const Pipeline& pipeline, const Target& target) {

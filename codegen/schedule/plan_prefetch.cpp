@@ -11,6 +11,7 @@ namespace sinter::codegen {
 namespace {
 
 constexpr double kFetchAheadBytes = 4096;
+constexpr int kStepsAhead = 32;
 
 class PrefetchPlanner {
  public:
@@ -22,6 +23,8 @@ class PrefetchPlanner {
       const Nest& nest = member.nest;
       if (nest.is_contraction && nest.vector_axis >= 0 && nest.vector_axis < member.stage.rank) {
         fetch_operands(member);
+      } else if (member.stage.is_sequential() && nest.vector_axis >= 0) {
+        fetch_down_strips(member);
       }
     }
     if (group_.members.size() > 1 && !group_.axes.empty()) fetch_next_tile();
@@ -112,6 +115,21 @@ class PrefetchPlanner {
         fetch_later_matrix(member, load);
       } else if ((axes & bit(row)) == 0) {
         fetch_next_block(member, load, row);
+      }
+    }
+  }
+
+  /// Threads that share out columns each walk down a strip, of which the hardware would fetch whole rows.
+  void fetch_down_strips(Member& member) const {
+    const Stage& stage = member.stage;
+    const int step = stage.axes() - 1;
+    for (const Access& load : stage.loads()) {
+      const double bytes =
+          pipeline_.estimate_stride(load, step) * size_of(pipeline_.buffers[load.buffer].type);
+      if (is_far(load.buffer, 0.5) && pipeline_.estimate_stride(load, member.nest.vector_axis) == 1 &&
+          bytes > 64 && std::isfinite(bytes)) {
+        member.prefetches.push_back(
+            {load.buffer, moved(load, stage, step, kStepsAhead), Dependence(stage).of(load.indices)});
       }
     }
   }

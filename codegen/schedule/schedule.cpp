@@ -7,6 +7,7 @@
 #include "sinter/codegen/schedule/choose_nest.h"
 #include "sinter/codegen/schedule/group_stages.h"
 #include "sinter/codegen/schedule/pack_operands.h"
+#include "sinter/codegen/schedule/pack_table.h"
 #include "sinter/codegen/schedule/plan_prefetch.h"
 #include "sinter/codegen/schedule/rewrite_reductions.h"
 #include "sinter/codegen/schedule/size_tiles.h"
@@ -80,6 +81,7 @@ void schedule_group(Group& group, Pipeline& pipeline, const Target& target, std:
     setup.push_back(std::move(packing));
   }
   plan_prefetch(group, pipeline, target);
+  pack_table(group, pipeline, target);
 }
 
 }  // namespace
