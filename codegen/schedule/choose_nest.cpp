@@ -16,6 +16,9 @@ constexpr int kMaxUnrolledAxes = 2;
 /// From here on a stage is worth sharing between threads.
 constexpr double kThreadedCycles = 2'000;
 
+/// Threads that scatter into a smaller table keep finding its lines in each other's caches.
+constexpr double kCachedTableBytes = 2 << 20;
+
 constexpr double kGrowthPenalty = 0.03;
 
 class NestChooser {
@@ -178,7 +181,9 @@ double shortest_piece(const Stage& stage, const Nest& nest, int axis, const Pipe
   const bool cuts_rows = stage.axes() > 1 && !nest.is_contraction && axis == nest.vector_axis &&
                          runs_along(stage.stores[0].access) && std::ranges::any_of(stage.loads(), runs_along);
   if (!cuts_rows || packable_table_axis(stage, pipeline)) return 1;
-  return stage.is_sequential() ? kSequentialRowElements : kPrivateRowElements;
+  const bool is_contended = stage.accumulators.empty() &&
+                            pipeline.estimate_bytes(stage.stores[0].access.buffer) < kCachedTableBytes;
+  return stage.is_sequential() && !is_contended ? kSequentialRowElements : kPrivateRowElements;
 }
 
 Nest choose_nest(const Stage& stage, const Quanta& quanta, const Pipeline& pipeline, const Target& target) {

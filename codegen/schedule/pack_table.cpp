@@ -8,7 +8,7 @@
 namespace sinter::codegen {
 namespace {
 
-constexpr int kStepsForEachRow = 4;
+constexpr int kStepsForEachRow = 2;
 
 }  // namespace
 
