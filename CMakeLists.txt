@@ -65,7 +65,7 @@ else()
 endif()
 include(cmake/package.cmake)
 include(cmake/SinterKernels.cmake)
-if(SINTER_BUILD_EXAMPLES)
+if(SINTER_BUILD_EXAMPLES OR SINTER_BUILD_TESTS)  # Tests run the examples.
   add_subdirectory(examples)
 endif()
 if(SINTER_BUILD_TESTS)
