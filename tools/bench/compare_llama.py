@@ -22,7 +22,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PEER_VERSION = "0.3.38"  # of llama-cpp-python, whose source package carries llama.cpp
-PACKAGES = ["numpy", "ml_dtypes", "gguf", "huggingface_hub", "safetensors", "tokenizers"]
+PACKAGES = ["numpy", "ml_dtypes", "gguf", "huggingface_hub", "safetensors", "tokenizers<1"]
 PREFILL, DECODE, SCORED = 512, 128, 2048  # tokens
 PROMPTS = [
     "The capital of France is",
