@@ -37,9 +37,18 @@ double reread_bytes(const Member& member, const Pipeline& pipeline) {
   return bytes;
 }
 
-/// Whether a contraction has an axis outside its tiled ones, such as heads.
+/// Whether a contraction's first axis is untiled, or a batch axis outside the tiled ones, such as heads.
 bool spans_batch(const Member& member) {
-  return member.stage.rank > 0 && (member.tiled_axes() & bit(0)) == 0;
+  const Stage& stage = member.stage;
+  const Dependence dependence(stage);
+  VariableSet batch = stage.parallel_axes();
+  for (const Access& load : stage.loads()) {
+    const VariableSet axes = dependence.of(load.indices);
+    if ((axes & stage.serial_axes()) != 0) batch &= axes;
+  }
+  const VariableSet tiled = member.tiled_axes();
+  const VariableSet outer = std::bit_floor(tiled | 1) - 1;
+  return stage.rank > 0 && (~tiled & (bit(0) | (batch & outer))) != 0;
 }
 
 /// If a tile axis cuts the rows of a matrix that the member reads: the bytes of a strip of useful width.
