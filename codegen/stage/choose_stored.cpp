@@ -13,7 +13,8 @@ namespace {
 constexpr int kCheapWeight = 2;
 /// An axis this short is unrolled, so what does not depend on it is computed once.
 constexpr int kShortAxis = 4;
-/// The longest block of integer products that is summed inside another reduction.
+/// The longest reductions that are unrolled inside another. Dot instructions take integers four at a time.
+constexpr int kBlock = 8;
 constexpr int kIntegerBlock = 64;
 
 bool is_source(Op op) { return op <= Op::index; }
@@ -121,8 +122,8 @@ class Chooser {
       return false;
     }
     const std::int64_t extent = graph_.nodes[node.operands[0]].shape[node.axes[0]].constant().value_or(0);
-    return extent > 0 &&
-           extent <= (node.type == Type::i32 && is_in_reduction(use) ? kIntegerBlock : kShortAxis);
+    const int block = node.type == Type::i32 ? kIntegerBlock : kBlock;
+    return extent > 0 && extent <= (is_in_reduction(use) ? block : kShortAxis);
   }
 
   [[nodiscard]] std::string_view reason_to_store(NodeId id, const std::vector<Use>& uses) const {
