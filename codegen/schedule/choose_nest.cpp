@@ -131,8 +131,13 @@ class NestChooser {
     }
     // Rows hide the latency of an accumulator. Only sharing an operand is worth breaking the order of memory.
     const bool shares = nest.is_contraction && is_shared;
+    // Matrices that come from memory arrive fastest one after another.
+    const bool streams_matrices = nest.is_contraction && any_access([&](const auto& access) {
+                                    return profile_.points(access.axes) * access.bytes >
+                                           static_cast<double>(profile_.target.l3_bytes) / 2;
+                                  });
     if (axis < stage_.rank && !stage_.accumulators.empty() && !stage_.is_sequential() &&
-        (shares || is_innermost)) {
+        (shares || (is_innermost && !streams_matrices))) {
       for (const int copies : {2, 3, 4, 5, 6, 7, 8, 12, 14, 16}) {
         if (shares || std::has_single_bit(static_cast<unsigned>(copies))) {
           choices.insert(std::min(copies, extent));
