@@ -265,7 +265,8 @@ Vec TileValues::position(ExprId id, const Point& point) {
   const Vec wide = builder_.cast(given, Type::i64);
   const Vec length = scope_.lower(expr.index);
   const Vec place = is_signed(given.type()) ? select(wide < 0, wide + length, wide) : wide;
-  const Vec is_padding = expr.padding ? equal(wide, *expr.padding) : builder_.literal(Type::boolean, 0);
+  const bool can_pad = expr.padding && (is_signed(given.type()) || *expr.padding >= 0);
+  const Vec is_padding = can_pad ? equal(wide, *expr.padding) : builder_.literal(Type::boolean, 0);
   const Vec matters = checked_lanes(id, point);
   const Vec is_bad = matters & ~is_padding &
                      (builder_.reinterpret(length, Type::u64) <= builder_.reinterpret(place, Type::u64));
