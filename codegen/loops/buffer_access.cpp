@@ -68,13 +68,14 @@ BufferAccess::BufferAccess(Scope& scope, const Access& access, int lanes)
       base_(scope.address_of(access.buffer)),
       type_(scope.pipeline.buffers[access.buffer].type),
       lanes_(lanes),
-      may_stream_narrow_rows_(may_stream_narrow_rows(access, scope.pipeline, builder_.target())) {}
+      access_(access) {}
 
 Address BufferAccess::address(const IndexExpr& offset) { return {base_, scope_.lower(offset)}; }
 
 Address BufferAccess::stretch(const IndexExpr& offset, Vec mask) {
   // Zen's own prefetcher learns nothing from masked accesses, which then read memory at a third of its speed.
-  if (mask && mask.lanes() > 1 && !builder_.known(mask) && may_stream_narrow_rows_) {
+  if (mask && mask.lanes() > 1 && !builder_.known(mask) &&
+      may_stream_narrow_rows(access_, scope_.pipeline, builder_.target())) {
     builder_.prefetch(address(offset + kPrefetchBytes / size_of(type_)), size_of(type_), /*level=*/1);
   }
   return address(offset);

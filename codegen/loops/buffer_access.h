@@ -54,7 +54,7 @@ class BufferAccess {
   Vec base_;
   Type type_;
   int lanes_;
-  bool may_stream_narrow_rows_;
+  const Access& access_;
 };
 
 /// Both conditions, either of which may be absent.

@@ -29,12 +29,13 @@ using Body = std::function<void(const RegisterTile&)>;
 /// Whether the results are too large to be in the cache when they are next read.
 Vec results_are_large(Scope& scope, const Member& member) {
   const Stage& stage = member.stage;
-  const bool stores_vectors =
-      member.nest.vector_axis >= 0 && member.nest.vector_axis < stage.rank && !stage.is_sequential();
+  const int axis = member.nest.vector_axis;
+  if (axis < 0 || axis >= stage.rank || stage.is_sequential() || Dependence(stage).of(stage.extents) != 0) {
+    return scope.builder.literal(Type::boolean, 0);
+  }
   IndexExpr bytes = 0;
   for (const Store& store : stage.stores) {
-    if (stores_vectors && can_stream(store, stage, scope.pipeline) &&
-        Dependence(stage).of(stage.extents) == 0) {
+    if (can_stream(store, stage, scope.pipeline)) {
       bytes += product(std::span(stage.extents).first(stage.rank)) *
                size_of(scope.pipeline.buffers[store.access.buffer].type);
     }

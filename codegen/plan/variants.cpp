@@ -87,8 +87,9 @@ std::vector<Variant> choose_variants(const Graph& graph, const Pipeline& pipelin
   std::vector<Variant> variants;
   if (!rows.empty() && rows.size() <= 2) variants.push_back(split_off(usual, rows, kFewRows, 2, graph));
   // A variant repeats the whole graph, which is too much to compile for one contraction of many.
-  if (contractions == 1 && !columns.empty())
+  if (contractions == 1 && !columns.empty()) {
     variants.push_back(split_off(usual, columns, kFewColumns, kFewColumns, graph));
+  }
   variants.insert(variants.begin(), usual);
   return variants;
 }

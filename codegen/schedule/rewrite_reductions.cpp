@@ -113,9 +113,7 @@ std::pair<Stage, Indices> chunk_loops(const Stage& stage, const Chunks& chunks) 
 
 /// Appends the stage that reduces each chunk, and then the one that reduces the chunks.
 void split(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
-  Stage first;
-  Indices old_axes;
-  std::tie(first, old_axes) = chunk_loops(stage, chunks);
+  auto [first, old_axes] = chunk_loops(stage, chunks);
   Copier into_first(stage, first, old_axes);
   into_first.copy_accumulators();
 
@@ -155,8 +153,9 @@ void split(const Stage& stage, const Chunks& chunks, Pipeline& pipeline) {
 
 /// Integers add up alike in any order, so a scatter of them into a small table can count in chunks.
 std::optional<Chunks> choose_scatter_chunks(const Stage& stage, const Pipeline& pipeline) {
-  if (stage.stores.size() != 1 || !stage.stores[0].adds || stage.axes() != stage.rank + 1)
+  if (stage.stores.size() != 1 || !stage.stores[0].adds || stage.axes() != stage.rank + 1) {
     return std::nullopt;
+  }
   const Buffer& table = pipeline.buffers[stage.stores[0].access.buffer];
   const std::int64_t size = product(table.shape).constant().value_or(0);
   if (!is_integer(table.type) || size == 0 || size > kLargestChunkedTable ||
