@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "sinter/codegen/graph/constant.h"
-#include "sinter/codegen/graph/index.h"
 #include "sinter/codegen/graph/op.h"
+#include "sinter/codegen/index/index.h"
 #include "sinter/runtime/type.h"
 
 namespace sinter::codegen {

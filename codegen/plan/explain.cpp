@@ -9,10 +9,10 @@
 #include <fstream>
 
 #include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/llvm/compile.h"
 #include "sinter/codegen/plan/blueprint.h"
 #include "sinter/codegen/plan/gate.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::codegen {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/llvm/jit.h"
 #include "sinter/codegen/plan/image.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/process.h"
 
 namespace sinter::codegen {

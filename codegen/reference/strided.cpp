@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "sinter/codegen/graph/index.h"
+#include "sinter/codegen/index/index.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::codegen {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/dsl/typed/neural.h"
 #include "sinter/dsl/typed/scan.h"
 #include "sinter/dsl/typed/shapes.h"

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <numeric>
 
-#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/llvm/compile.h"
 #include "sinter/codegen/plan/compile.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
 #include "sinter/runtime/float_mode.h"
 #include "sinter/tests/backend/support/elementwise.h"

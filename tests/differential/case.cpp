@@ -4,8 +4,8 @@
 #include <random>
 #include <string>
 
-#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/reference/evaluate.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::testing {

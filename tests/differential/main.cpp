@@ -11,7 +11,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/tests/differential/compare.h"
 #include "sinter/tests/differential/generator.h"
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -1,6 +1,6 @@
 // The text form and the simplifier.
 
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/text.h"
 
 #include <filesystem>
 #include <fstream>

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/plan/blueprint.h"
+#include "sinter/codegen/text/text.h"
 #include "support.h"
 
 namespace sinter::testing {

@@ -10,7 +10,7 @@
 
 #include "sinter/codegen/graph/element.h"
 #include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/dsl/io/npy.h"
 #include "sinter/runtime/registry.h"
 #ifdef SINTER_HAS_ONNX

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "sinter/codegen/graph/lexer.h"
 #include "sinter/codegen/graph/op_table.h"
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/lexer.h"
+#include "sinter/codegen/text/text.h"
 
 namespace sinter::codegen {
 namespace {

@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "sinter/codegen/graph/graph_builder.h"
-#include "sinter/codegen/graph/lexer.h"
 #include "sinter/codegen/graph/op_table.h"
 #include "sinter/codegen/graph/shape_rules.h"
-#include "sinter/codegen/graph/text.h"
 #include "sinter/codegen/graph/verify.h"
+#include "sinter/codegen/text/lexer.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
 #include "sinter/runtime/float_mode.h"
 

@@ -1,4 +1,4 @@
-#include "sinter/codegen/graph/lexer.h"
+#include "sinter/codegen/text/lexer.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <charconv>
 
-#include "sinter/codegen/graph/text.h"
+#include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::codegen {

@@ -1,4 +1,4 @@
-#include "sinter/codegen/graph/index.h"
+#include "sinter/codegen/index/index.h"
 
 #include <fmt/format.h>
 

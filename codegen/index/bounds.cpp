@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sinter/codegen/graph/index.h"
+#include "sinter/codegen/index/index.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::codegen {
