@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -70,6 +71,8 @@ struct Graph {
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;
   std::vector<Requirement> requirements;
+  /// The values that symbols are expected to have, by id. They guide the schedule, and never change a result.
+  std::map<int, std::int64_t> expected;
 };
 
 /// The shape to check an argument against, and to take the values of symbols from.
