@@ -4,7 +4,7 @@ target_link_libraries(sinter_graph PUBLIC sinter_runtime fmt::fmt)
 
 add_subdirectory(llvm)
 
-file(GLOB codegen_sources CONFIGURE_DEPENDS stage/*.cpp schedule/*.cpp loops/*.cpp loops/math/*.cpp plan/*.cpp
+file(GLOB codegen_sources CONFIGURE_DEPENDS target/*.cpp stage/*.cpp schedule/*.cpp loops/*.cpp loops/math/*.cpp plan/*.cpp
      aot/*.cpp)
 add_library(sinter_codegen ${codegen_sources} $<TARGET_OBJECTS:sinter_llvm>)
 target_link_libraries(sinter_codegen PUBLIC sinter_graph PRIVATE ${SINTER_LLVM_LIBRARIES})

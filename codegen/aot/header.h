@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "sinter/codegen/graph/graph.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 

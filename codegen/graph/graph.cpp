@@ -57,6 +57,10 @@ Indices operand_indices(const Graph& graph, const Node& node, int operand, const
       result.assign(indices.begin(), indices.end() - 1);
       result[node.axes[0]] = indices[node.axes[0]] * node.steps[0] + indices.back() * node.steps[1];
       return result;
+    case Op::gather:
+      result = indices;
+      result[node.axes[0]] = replace_axes(node.indices.at(0), indices);
+      return result;
     default:
       if (node.op != Op::broadcast && !is_elementwise(node.op)) {
         throw std::logic_error("not a view or elementwise");

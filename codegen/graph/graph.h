@@ -17,6 +17,22 @@ namespace sinter::codegen {
 using NodeId = int;
 struct Graph;
 
+/// How a sum or product of floats meets its terms, and so which bits it gives. See `fix_orders`.
+struct Order {
+  enum class Kind : std::uint8_t {
+    any,          ///< Not a sum or product of floats, or not fixed yet.
+    in_lanes,     ///< Terms are dealt out to a fixed number of partial sums.
+    in_turn,      ///< Terms follow one another, in short blocks.
+    contraction,  ///< Likewise, in long blocks.
+    pairwise,     ///< Each term is a block. This joins the chunks of another sum.
+  };
+
+  Kind kind = Kind::any;
+  bool fuses = false;  ///< Whether the terms are products, which are added without being rounded first.
+
+  friend auto operator<=>(const Order&, const Order&) = default;
+};
+
 /// One operation. `Op` says which fields it reads.
 struct Node {
   Op op;
@@ -32,6 +48,7 @@ struct Node {
   std::shared_ptr<const ConstantData> data;
   std::shared_ptr<const Graph> body;
   int result = 0;
+  Order order;
 
   std::string name;  ///< The user's, for observers and dumps. May be empty.
 };
@@ -73,6 +90,10 @@ struct Graph {
   std::vector<Requirement> requirements;
   /// The values that symbols are expected to have, by id. They guide the schedule, and never change a result.
   std::map<int, std::int64_t> expected;
+  /// Whether the plan must serve other sizes well too, because nothing will compile the graph again.
+  bool is_final = true;
+  /// Decisions that the scheduler must take, as `Choices` reads them. They never change a result either.
+  std::string choices;
 };
 
 /// The shape to check an argument against, and to take the values of symbols from.

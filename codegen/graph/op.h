@@ -31,7 +31,9 @@ enum class Op : std::uint8_t {
 
   // Indexing along `axes[0]`. All operands have one rank and agree in the other extents. Positions have any
   // integer type. A position equal to `padding` reads zero and writes nothing.
-  gather,       ///< (x, positions), shaped like positions.
+  /// (x, positions), shaped like positions. Where `simplify` can prove the positions to be a formula within
+  /// the axis, it notes that in `indices`, and the gather is then only a view.
+  gather,
   scatter,      ///< (base, positions, values), the last two of one shape.
   scatter_add,  ///< Likewise.
 

@@ -6,7 +6,9 @@
 
 #include "sinter/codegen/graph/graph_builder.h"
 #include "sinter/codegen/graph/liveness.h"
+#include "sinter/codegen/graph/match_indices.h"
 #include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/graph/order.h"
 
 namespace sinter::codegen {
 namespace {
@@ -42,9 +44,10 @@ void remove_dead_nodes(Graph& graph) {
 }
 
 /// Appends nodes to a list, unless an earlier one has the same value.
-class Folder {
+class Simplifier {
  public:
-  explicit Folder(std::vector<Node>& nodes) : nodes_(nodes), known_(ByMeaning{&nodes}) {}
+  Simplifier(Graph& graph, const Facts& facts)
+      : graph_(graph), nodes_(graph.nodes), facts_(facts), known_(ByMeaning{&graph.nodes}) {}
 
   NodeId add(Node node) {
     std::string name = std::move(node.name);
@@ -61,13 +64,15 @@ class Folder {
     [[nodiscard]] auto key(NodeId id) const {
       const Node& n = (*nodes)[id];
       return std::tie(n.operands, n.op, n.type, n.bits, n.shape, n.axes, n.indices, n.steps, n.padding,
-                      n.data, n.body, n.result);
+                      n.data, n.body, n.result, n.order);
     }
     bool operator()(NodeId a, NodeId b) const { return key(a) < key(b); }
   };
 
   NodeId find_or_append(Node node) {
     merge_views(node);
+    if (node.order.kind == Order::Kind::in_lanes && node.axes.size() > 1) return sum_rows_first(node);
+    if (node.op == Op::gather && node.indices.empty() && !node.padding) note_formula(node);
     if (const std::optional<NodeId> same = identical_operand(node)) return *same;
     if (const std::optional<Bits> bits = uniform_value(node); bits && node.op != Op::literal) {
       const NodeId literal = append({.op = Op::literal, .type = node.type, .bits = *bits});
@@ -84,6 +89,27 @@ class Folder {
     const auto [found, is_new] = known_.insert(id);
     if (!is_new) nodes_.pop_back();
     return *found;
+  }
+
+  /// Lanes run along one axis, so that the order does not depend on whether rows follow each other in memory.
+  NodeId sum_rows_first(Node node) {
+    Node rows = node;
+    rows.axes = {node.axes.back()};
+    rows.shape = nodes_[node.operands[0]].shape;
+    rows.shape.pop_back();
+    node.axes.pop_back();
+    const bool has_last_axis = node.axes.back() + 1 == std::ssize(rows.shape);
+    node.order = {has_last_axis ? Order::Kind::in_lanes : Order::Kind::in_turn};
+    node.operands = {find_or_append(std::move(rows))};
+    return find_or_append(std::move(node));
+  }
+
+  void note_formula(Node& gather) const {
+    const auto position = as_index(graph_, gather.operands[1], axis_variables(gather.shape));
+    const IndexExpr& length = nodes_[gather.operands[0]].shape[gather.axes[0]];
+    if (position && facts_.nonnegative(*position) && facts_.nonnegative(length - 1 - *position)) {
+      gather.indices = {*position};
+    }
   }
 
   void merge_views(Node& node) const {
@@ -120,12 +146,9 @@ class Folder {
       case Op::concatenate:
         same = node.operands.size() == 1;
         break;
-      case Op::gather: {
-        const Node& positions = source_of(node.operands[1]);
-        same = !node.padding && positions.op == Op::index && positions.shape.size() == node.shape.size() &&
-               positions.indices[0] == axis_variables(node.shape)[node.axes[0]];
+      case Op::gather:
+        same = !node.indices.empty() && node.indices[0] == axis_variables(node.shape)[node.axes[0]];
         break;
-      }
       case Op::where:
         same = source_of(node.operands[0]).op == Op::literal;
         position = source_of(node.operands[0]).bits != 0 ? 1 : 2;
@@ -158,15 +181,19 @@ class Folder {
     return evaluate_element(node.op, node.type, nodes_[node.operands.back()].type, operands);
   }
 
+  const Graph& graph_;
   std::vector<Node>& nodes_;
+  const Facts& facts_;
   std::set<NodeId, ByMeaning> known_;
 };
 
 }  // namespace
 
-Graph simplify(const Graph& graph) {
-  Graph result{
-      .name = graph.name, .symbols = graph.symbols, .inputs = graph.inputs, .outputs = graph.outputs};
+Graph simplify(Graph graph) {
+  fix_orders(graph);
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  Graph result = graph;
+  result.requirements.clear();
   Facts facts;
   for (const Requirement& requirement : graph.requirements) {
     facts.refuse_if_false(requirement, graph.symbols);
@@ -186,8 +213,9 @@ Graph simplify(const Graph& graph) {
 
   std::map<const Graph*, std::shared_ptr<const Graph>> bodies;
   std::vector<NodeId> new_ids;
-  Folder folder(result.nodes);
-  for (Node node : graph.nodes) {
+  for (Parameter& input : result.inputs) input.declared = input.declared.value_or(nodes[input.node].shape);
+  Simplifier simplifier(result, facts);
+  for (Node& node : nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
     node.shape = map_each(std::move(node.shape), reduce);
     node.indices = map_each(std::move(node.indices), reduce);
@@ -196,13 +224,11 @@ Graph simplify(const Graph& graph) {
       if (!body) body = std::make_shared<Graph>(simplify(*node.body));
       node.body = body;
     }
-    new_ids.push_back(folder.add(std::move(node)));
+    new_ids.push_back(simplifier.add(std::move(node)));
   }
 
   for (Parameter& input : result.inputs) {
-    const Shape declared = declared_shape(graph, input);
-    input.declared.reset();
-    if (declared != result.nodes[new_ids[input.node]].shape) input.declared = declared;
+    if (input.declared == result.nodes[new_ids[input.node]].shape) input.declared.reset();
   }
   for (auto* parameters : {&result.inputs, &result.outputs}) {
     for (Parameter& parameter : *parameters) parameter.strides = map_each(parameter.strides, reduce);
@@ -220,6 +246,8 @@ Graph specialise(const Graph& graph, const std::map<int, std::int64_t>& values) 
     });
   };
   Graph result = graph;
+  fix_orders(result);
+  for (const auto& [symbol, value] : values) result.expected.erase(symbol);
   for (Node& node : result.nodes) {
     node.shape = map_each(node.shape, fix);
     node.indices = map_each(node.indices, fix);
@@ -240,7 +268,7 @@ Graph specialise(const Graph& graph, const std::map<int, std::int64_t>& values) 
                                    "the program was specialised for the index {}, not {}",
                                    {value, symbol}});
   }
-  return simplify(result);
+  return simplify(std::move(result));
 }
 
 }  // namespace sinter::codegen

@@ -77,6 +77,8 @@ class Prover {
         return with(rising ? 0 : atom.a - 1);
       case Kind::remainder:
         return with(rising ? 0 : atom.b - 1);
+      case Kind::indicator:
+        return with(rising ? 0 : 1);
       case Kind::quotient: {
         if (!atom.b.constant()) return nonnegative(atom.a) ? with(rising ? 0 : atom.a) : std::nullopt;
         // b * (a / b) lies in (a - b, a].

@@ -113,8 +113,10 @@ IndexExpr combine(Kind kind, const IndexExpr& a, const IndexExpr& b) {
       return floor_mod(a, b);
     case Kind::minimum:
       return min(a, b);
-    default:
+    case Kind::maximum:
       return max(a, b);
+    default:
+      return indicator(a);
   }
 }
 
@@ -144,14 +146,17 @@ std::int64_t evaluate(const Atom& atom, std::span<const std::int64_t> symbols,
       return b <= 1 ? 0 : a - floored(a, b) * b;
     case Kind::minimum:
       return std::min(a, b);
-    default:
+    case Kind::maximum:
       return std::max(a, b);
+    default:
+      return a >= 0 ? 1 : 0;
   }
 }
 
 std::string to_string(const Atom& atom, std::span<const std::string> names) {
   if (atom.is_variable()) return fmt::format("i{}", atom.id);
   if (atom.is_symbol()) return atom.id < std::ssize(names) ? names[atom.id] : fmt::format("s{}", atom.id);
+  if (atom.kind == Kind::indicator) return fmt::format("({} >= 0)", to_string(atom.a, names));
   constexpr std::array kNames = {"div", "mod", "min", "max"};
   return fmt::format("{}({}, {})", kNames[static_cast<int>(atom.kind) - static_cast<int>(Kind::quotient)],
                      to_string(atom.a, names), to_string(atom.b, names));
@@ -282,6 +287,26 @@ IndexExpr max(const IndexExpr& a, const IndexExpr& b) {
   return IndexExpr(Atom{.kind = Kind::maximum, .a = std::min(a, b), .b = std::max(a, b)});
 }
 
+IndexExpr indicator(const IndexExpr& condition) {
+  if (provably_nonnegative(condition)) return 1;
+  if (provably_less(condition, 0)) return 0;
+  // Plans evaluate what depends on symbols alone, and have no formula for an indicator.
+  if (!any_leaf(condition, &Atom::is_variable)) return min(max(condition + 1, 0), 1);
+  return IndexExpr(Atom{.kind = Kind::indicator, .a = without_quotient(condition)});
+}
+
+IndexExpr without_quotient(const IndexExpr& condition) {
+  for (const Term& term : condition.terms()) {
+    const Atom& atom = term.factors.front();
+    if (term.factors.size() != 1 || atom.kind != Kind::quotient || std::abs(term.coefficient) != 1) continue;
+    const IndexExpr rest = condition - IndexExpr(atom) * term.coefficient;
+    if (!any_leaf(atom.a, &Atom::is_variable) || any_leaf(rest, &Atom::is_variable)) continue;
+    const IndexExpr divisor = max(atom.b, 1);
+    return term.coefficient > 0 ? atom.a + rest * divisor : (rest + 1) * divisor - 1 - atom.a;
+  }
+  return condition;
+}
+
 IndexExpr product(std::span<const IndexExpr> factors) {
   if (std::ranges::find(factors, IndexExpr(0)) != factors.end()) return 0;
   return std::accumulate(factors.begin(), factors.end(), IndexExpr(1), std::multiplies<>());
@@ -316,6 +341,34 @@ IndexExpr substitute(const IndexExpr& expr, const Replacement& replacement) {
     return atom.is_variable() ? IndexExpr::variable(atom.id, substitute(atom.a, replacement))
                               : IndexExpr(atom);
   });
+}
+
+IndexExpr replace_axes(const IndexExpr& expr, const Indices& axes) {
+  return substitute(expr, [&](const Atom& leaf) {
+    return leaf.is_variable() && leaf.id < std::ssize(axes) ? std::optional(axes[leaf.id]) : std::nullopt;
+  });
+}
+
+IndexExpr decide_indicators(const IndexExpr& expr,
+                            const std::function<std::optional<bool>(const IndexExpr&)>& decide) {
+  const auto is_plain = [](const Term& term) { return std::ranges::all_of(term.factors, &Atom::is_leaf); };
+  if (std::ranges::all_of(expr.terms(), is_plain)) return expr;
+  return map_atoms(expr, [&](const Atom& atom) {
+    if (atom.is_leaf()) return IndexExpr(atom);
+    const IndexExpr a = decide_indicators(atom.a, decide);
+    const IndexExpr b = decide_indicators(atom.b, decide);
+    const std::optional<bool> holds = atom.kind == Kind::indicator ? decide(a) : std::nullopt;
+    if (holds) return IndexExpr(*holds ? 1 : 0);
+    return a == atom.a && b == atom.b ? IndexExpr(atom) : combine(atom.kind, a, b);
+  });
+}
+
+int count_atoms(const IndexExpr& expr) {
+  int size = 0;
+  for (const Term& term : expr.terms()) {
+    for (const Atom& atom : term.factors) size += atom.is_leaf() ? 1 : 1 + count_atoms(atom.a) + count_atoms(atom.b);
+  }
+  return size;
 }
 
 bool any_leaf(const IndexExpr& expr, const std::function<bool(const Atom&)>& test) {

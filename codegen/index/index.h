@@ -58,7 +58,11 @@ class IndexExpr {
 };
 
 struct Atom {
-  enum class Kind : std::uint8_t { symbol, signed_symbol, variable, quotient, remainder, minimum, maximum };
+  // clang-format off
+  enum class Kind : std::uint8_t {
+    symbol, signed_symbol, variable, quotient, remainder, minimum, maximum, indicator,
+  };
+  // clang-format on
 
   Kind kind;
   int id = 0;   ///< Of a symbol or variable.
@@ -88,6 +92,10 @@ IndexExpr ceil_div(const IndexExpr& a, const IndexExpr& b);
 IndexExpr round_up(const IndexExpr& a, const IndexExpr& multiple);
 IndexExpr min(const IndexExpr& a, const IndexExpr& b);
 IndexExpr max(const IndexExpr& a, const IndexExpr& b);
+/// 1 where the condition is not negative, else 0. It joins the pieces of an index that is linear in each.
+IndexExpr indicator(const IndexExpr& condition);
+/// A condition that is negative in the same places, with `i / k + 1` turned into `i + k`.
+IndexExpr without_quotient(const IndexExpr& condition);
 
 IndexExpr product(std::span<const IndexExpr> factors);
 Indices row_major_strides(const Shape& shape);
@@ -97,6 +105,13 @@ IndexExpr linear_offset(const Indices& indices, const Indices& strides);
 /// Replaces each symbol or variable for which `replacement` has a value, and simplifies.
 using Replacement = std::function<std::optional<IndexExpr>(const Atom& leaf)>;
 IndexExpr substitute(const IndexExpr& expr, const Replacement& replacement);
+/// Gives variable k the value `axes[k]`.
+IndexExpr replace_axes(const IndexExpr& expr, const Indices& axes);
+/// Replaces each indicator whose condition `decide` has an answer for.
+IndexExpr decide_indicators(const IndexExpr& expr,
+                            const std::function<std::optional<bool>(const IndexExpr& condition)>& decide);
+/// The atoms, at any depth.
+int count_atoms(const IndexExpr& expr);
 /// Whether `test` holds for some symbol or variable of the expression.
 bool any_leaf(const IndexExpr& expr, const std::function<bool(const Atom& leaf)>& test);
 bool uses_variable(const IndexExpr& expr, int id);

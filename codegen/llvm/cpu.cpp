@@ -1,11 +1,18 @@
 #include "sinter/codegen/llvm/cpu.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <optional>
+
+#include "sinter/runtime/error.h"
+#include "sinter/runtime/machine.h"
 
 namespace sinter::codegen {
 namespace {
@@ -14,11 +21,7 @@ constexpr const char* kX86Triple = "x86_64-unknown-linux-gnu";
 
 Cpu generic_aarch64() { return {"aarch64-unknown-linux-gnu", "generic", {"neon"}}; }
 
-}  // namespace
-
-const Cpu& host_cpu() {
-  // Never destroyed: a compilation may outlast main.
-  static const Cpu& host = *new Cpu([] {
+Cpu host_cpu() {
 #ifdef __aarch64__
     return generic_aarch64();
 #else
@@ -29,8 +32,6 @@ const Cpu& host_cpu() {
     std::ranges::sort(cpu.features);
     return cpu;
 #endif
-  }());
-  return host;
 }
 
 std::optional<Cpu> find_cpu(const std::string& name) {
@@ -55,5 +56,33 @@ std::vector<std::string> cpu_names() {
   std::ranges::sort(names);
   return names;
 }
+
+Target describe_host() {
+  Target target = describe_target("host", host_cpu());
+  const auto measure = [](std::int64_t& bytes, int level) {
+    if (const std::int64_t reported = sysconf(level); reported > 0) bytes = reported;
+  };
+  measure(target.machine.l1_bytes, _SC_LEVEL1_DCACHE_SIZE);
+  measure(target.machine.l2_bytes, _SC_LEVEL2_CACHE_SIZE);
+  // For the third level, sysconf adds up chiplets that no one core can use.
+  target.machine.threads = std::max(machine::default_threads(), 2);
+  return target;
+}
+
+const Target& host_target() {
+  static const Target& host = *new Target(describe_host());  // A compilation may outlast main.
+  return host;
+}
+
+}  // namespace
+
+Target find_target(const std::string& name) {
+  if (name == "host") return host_target();
+  if (const std::optional<Cpu> cpu = find_cpu(name)) return describe_target(name, *cpu);
+  throw Error(
+      fmt::format("unknown target '{}'; the targets are host, {}", name, fmt::join(cpu_names(), ", ")));
+}
+
+bool can_run(const Target& target) { return runs_on(target, host_target()); }
 
 }  // namespace sinter::codegen

@@ -1,20 +1,16 @@
+// The CPUs that LLVM knows, and this one.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
+
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 
-/// A processor in LLVM's terms.
-struct Cpu {
-  std::string triple;
-  std::string name;
-  std::vector<std::string> features;  ///< Those that it has, sorted.
-};
+/// Throws an `Error` that lists the known names.
+Target find_target(const std::string& name);
 
-const Cpu& host_cpu();
-std::optional<Cpu> find_cpu(const std::string& name);
-std::vector<std::string> cpu_names();
+/// Whether this machine can run code for the target.
+bool can_run(const Target& target);
 
 }  // namespace sinter::codegen

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 
 namespace llvm {
 class Function;

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/runtime/abi.h"
 
 namespace sinter::codegen {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 

@@ -11,7 +11,7 @@
 
 #include "sinter/codegen/graph/op.h"
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/runtime/abi.h"
 
 namespace sinter::codegen {

@@ -7,7 +7,7 @@
 
 #include "sinter/codegen/graph/graph.h"
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 

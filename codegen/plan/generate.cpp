@@ -56,11 +56,14 @@ Mould make_mould(const Graph& graph, const Outline& outline, const Target& targe
 }  // namespace
 
 Outline::Outline(const Graph& graph) : structure(to_text(graph, false)) {
+  structure += fmt::format("{:d}{}", graph.is_final, graph.choices);
+  for (const auto& [symbol, value] : graph.expected) structure += fmt::format(" {}={}", symbol, value);
   std::map<const ConstantData*, std::size_t> positions;
   for (const Node& node : graph.nodes) {
     if (node.op == Op::literal) {
       structure += fmt::format(" {:x}", node.bits);  // The text has one NaN for all.
     }
+    if (node.order != Order()) structure += fmt::format(" {}{:d}", static_cast<int>(node.order.kind), node.order.fuses);
     if (!node.data) continue;
     const auto [entry, is_new] = positions.try_emplace(node.data.get(), constants.size());
     if (is_new) constants.push_back(node.data);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sinter/codegen/graph/graph.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/runtime/plan.h"
 
 namespace sinter::codegen {

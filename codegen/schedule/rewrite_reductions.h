@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/codegen/stage/stage.h"
 
 namespace sinter::codegen {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/codegen/stage/stage.h"
 
 namespace sinter::codegen {

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/codegen/stage/analysis.h"
 
 namespace sinter::codegen {

@@ -75,10 +75,4 @@ Stage rewritten(const Stage& stage,
   return rewrite ? rewritten(result) : result;
 }
 
-IndexExpr replace_axes(const IndexExpr& index, const Indices& axes) {
-  return substitute(index, [&](const Atom& leaf) {
-    return leaf.is_variable() && leaf.id < std::ssize(axes) ? std::optional(axes[leaf.id]) : std::nullopt;
-  });
-}
-
 }  // namespace sinter::codegen

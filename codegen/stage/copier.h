@@ -40,7 +40,5 @@ Stage with_axes(const Stage& stage, const Shape& extents, int rank, const Indice
 /// A copy without dead expressions.
 Stage rewritten(const Stage& stage,
                 const std::function<std::optional<ExprId>(Stage& to, const Expr&)>& rewrite = {});
-/// Gives axis k the index `axes[k]`.
-IndexExpr replace_axes(const IndexExpr& index, const Indices& axes);
 
 }  // namespace sinter::codegen

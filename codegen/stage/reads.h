@@ -23,9 +23,6 @@ std::vector<Read> reads_of(const Graph& graph, const Read& element, const IndexE
 /// The extent of a variable that stands for a node's positions: one more if they include padding.
 IndexExpr position_extent(const Graph& graph, const Node& node);
 
-/// A bool element as conditions on indices, if it compares nothing but indices.
-std::optional<Guards> as_guards(const Graph& graph, NodeId id, const Indices& indices);
-
 /// The loops that compute a whole node.
 struct Domain {
   Shape extents;

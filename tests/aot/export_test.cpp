@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "sinter/codegen/plan/compile.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 #include "sinter/dsl/jit/export.h"
 #include "sinter/runtime/registry.h"
 #include "test_kernels.h"

@@ -1,9 +1,18 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
+#include <vector>
+
+#include "sinter/codegen/target/machine.h"
 
 namespace sinter::codegen {
+
+/// A processor in LLVM's terms.
+struct Cpu {
+  std::string triple;
+  std::string name;
+  std::vector<std::string> features;  ///< Those that it has, sorted.
+};
 
 /// What the compiler knows of a CPU.
 struct Target {
@@ -22,18 +31,15 @@ struct Target {
   bool has_rounding = false;     ///< Floats round to whole numbers in one instruction.
   bool has_f16_casts = false;
 
-  std::int64_t l1_bytes = std::int64_t{32} << 10;
-  std::int64_t l2_bytes = std::int64_t{512} << 10;
-  std::int64_t l3_bytes = std::int64_t{32} << 20;
+  Machine machine;
 
   [[nodiscard]] bool is_x86() const { return triple.starts_with("x86"); }
   [[nodiscard]] bool has(const std::string& feature) const;
 };
 
-/// Throws an `Error` that lists the known names.
-Target find_target(const std::string& name);
+Target describe_target(const std::string& name, const Cpu& cpu);
 
-/// Whether this machine can run code for the target.
-bool can_run(const Target& target);
+/// Whether code for the target uses nothing that the other lacks.
+bool runs_on(const Target& target, const Target& other);
 
 }  // namespace sinter::codegen
