@@ -1,4 +1,4 @@
-file(GLOB graph_sources CONFIGURE_DEPENDS index/*.cpp graph/*.cpp text/*.cpp reference/*.cpp)
+file(GLOB graph_sources CONFIGURE_DEPENDS index/*.cpp graph/*.cpp gradient/*.cpp text/*.cpp reference/*.cpp)
 add_library(sinter_graph ${graph_sources})
 target_link_libraries(sinter_graph PUBLIC sinter_runtime fmt::fmt)
 

@@ -12,9 +12,6 @@
 
 namespace sinter::codegen {
 
-class Array;
-struct Backward;
-
 /// A set of element types.
 enum class Types : std::uint8_t {
   boolean = 1,
@@ -35,7 +32,7 @@ enum Field : std::uint8_t { kType = 1, kShape = 2, kAxes = 4, kIndices = 8, kSte
 
 inline constexpr int kVariadic = -1;
 
-/// Everything about one primitive but its machine code.
+/// Everything about one primitive but its machine code and its derivative.
 struct OpInfo {
   Op op;
   std::string_view name;
@@ -48,8 +45,6 @@ struct OpInfo {
   /// The meaning of an elementwise operation, before the result is rounded or wrapped to its type.
   double (*real)(double a, double b) = nullptr;
   Wide (*integer)(Wide a, Wide b) = nullptr;
-  /// The gradient of one floating operand, or no array if that is zero. Null if there is no derivative.
-  Array (*derivative)(const Backward&) = nullptr;
 };
 
 /// In the order of `Op`.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "sinter/codegen/graph/backward.h"
+#include "sinter/codegen/graph/formula.h"
 #include "sinter/codegen/graph/op_table.h"
 #include "sinter/codegen/graph/shape_rules.h"
 

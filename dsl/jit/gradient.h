@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinter/codegen/graph/gradient.h"
+#include "sinter/codegen/gradient/gradient.h"
 #include "sinter/dsl/jit/function.h"
 #include "sinter/dsl/jit/zip.h"
 

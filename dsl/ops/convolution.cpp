@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "sinter/codegen/graph/backward.h"
+#include "sinter/codegen/graph/formula.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/linear_algebra.h"
 #include "sinter/dsl/ops/support.h"

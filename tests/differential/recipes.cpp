@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sinter/codegen/graph/gradient.h"
+#include "sinter/codegen/gradient/gradient.h"
 #include "sinter/dsl/ops/ops.h"
 #include "sinter/tests/differential/generator.h"
 
@@ -333,7 +333,7 @@ Array gradient(Generator& g) {
   const Array seed = g.array(y.type(), y.shape());
   for (int id = x.id(); id <= y.id(); ++id) {
     const codegen::Node& node = g.builder.node(id);
-    if (is_float(node.type) && !node.operands.empty() && info(node.op).derivative == nullptr) return {};
+    if (is_float(node.type) && !node.operands.empty() && !has_derivative(node.op)) return {};
   }
   return codegen::backpropagate({y}, {seed}, {x})[0];
 }

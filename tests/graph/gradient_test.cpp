@@ -1,4 +1,4 @@
-#include "sinter/codegen/graph/gradient.h"
+#include "sinter/codegen/gradient/gradient.h"
 
 #include "sinter/codegen/graph/simplify.h"
 #include "sinter/tests/differential/generator.h"
@@ -84,7 +84,7 @@ TEST(Gradients, AgreeWithCentralDifferencesOnRandomGraphs) {
 
 TEST(Gradients, OfEachElementwiseOperationAgreeWithCentralDifferences) {
   for (const codegen::OpInfo& row : codegen::op_table()) {
-    if (!is_elementwise(row.op) || row.op <= codegen::Op::stop_gradient || row.derivative == nullptr) {
+    if (!is_elementwise(row.op) || row.op <= codegen::Op::stop_gradient || !has_derivative(row.op)) {
       continue;
     }
     SCOPED_TRACE(row.name);

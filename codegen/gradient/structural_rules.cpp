@@ -1,13 +1,12 @@
-#include "sinter/codegen/graph/derivatives.h"
-
 #include <algorithm>
 #include <numeric>
 
-#include "sinter/codegen/graph/gradient.h"
+#include "sinter/codegen/gradient/gradient.h"
+#include "sinter/codegen/gradient/rules.h"
 #include "sinter/codegen/graph/scan.h"
 #include "sinter/codegen/graph/shape_rules.h"
 
-namespace sinter::codegen::derivative {
+namespace sinter::codegen {
 namespace {
 
 using namespace formula;
@@ -150,8 +149,6 @@ Arrays scan_gradients(const Backward& d) {
   return result;
 }
 
-}  // namespace
-
 Array permute(const Backward& d) {
   const std::vector<int>& order = d.node.node().axes;
   std::vector<int> inverse(order.size());
@@ -244,6 +241,7 @@ Array prod(const Backward& d) {
          where(equal(other_zeros, 0), 1, where(equal(other_zeros, 1), last_zero, 0));
 }
 
+/// Of min and max. Ties share the gradient equally.
 Array extreme(const Backward& d) {
   const Array chosen = equal(d.input(), keep_axes(d, d.node));
   return where(chosen, keep_axes(d, d.g) / count(d, chosen), 0);
@@ -283,4 +281,27 @@ Array scan(const Backward& d) {
   return (*d.shared)[d.operand];
 }
 
-}  // namespace sinter::codegen::derivative
+constexpr RuleRow kRules[] = {
+    {Op::reshape, [](const Backward& d) { return reshape(d.g, d.input().shape()); }},
+    {Op::broadcast, [](const Backward& d) { return sum_to(d.g, d.input().shape()); }},
+    {Op::permute, permute},
+    {Op::slice, slice},
+    {Op::window, window},
+    {Op::pad, pad},
+    {Op::concatenate, concatenate},
+    {Op::update, update},
+    {Op::sum, sum},
+    {Op::prod, prod},
+    {Op::min, extreme},
+    {Op::max, extreme},
+    {Op::gather, gather},
+    {Op::scatter, scatter},
+    {Op::scatter_add, scatter},
+    {Op::scan, scan},
+};
+
+}  // namespace
+
+std::span<const RuleRow> structural_rules() { return kRules; }
+
+}  // namespace sinter::codegen

@@ -1,26 +1,9 @@
-// What the derivatives in the op table are written with.
+// Shorthand for the passes that add nodes to a graph.
 #pragma once
 
 #include "sinter/codegen/graph/graph_builder.h"
 
-namespace sinter::codegen {
-
-/// Asks for the gradient of one operand of a node.
-struct Backward {
-  Array node;
-  int operand = 0;
-  Array g;  ///< The gradient of the node. An elementwise rule need not undo broadcasting.
-  // For elementwise rules: the result and the first two operands. Halves are widened, and so is `g`.
-  Array y;
-  Array a;
-  Array b;
-  Arrays* shared = nullptr;  ///< For a rule that finds the gradients of all the operands at once.
-
-  [[nodiscard]] Array input() const { return node.operand(operand); }
-  [[nodiscard]] bool first() const { return operand == 0; }
-};
-
-namespace formula {
+namespace sinter::codegen::formula {
 
 /// An array, or a number that takes the type of the arrays beside it.
 struct Factor {
@@ -51,5 +34,4 @@ inline Array less(Factor a, Factor b) { return call(Op::less, {a, b}); }
 inline Array equal(Factor a, Factor b) { return call(Op::equal, {a, b}); }
 inline Array where(Array condition, Factor a, Factor b) { return call(Op::where, {condition, a, b}); }
 
-}  // namespace formula
-}  // namespace sinter::codegen
+}  // namespace sinter::codegen::formula

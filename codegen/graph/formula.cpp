@@ -1,4 +1,4 @@
-#include "sinter/codegen/graph/backward.h"
+#include "sinter/codegen/graph/formula.h"
 
 namespace sinter::codegen::formula {
 

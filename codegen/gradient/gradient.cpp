@@ -1,11 +1,11 @@
-#include "sinter/codegen/graph/gradient.h"
+#include "sinter/codegen/gradient/gradient.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "sinter/codegen/graph/backward.h"
+#include "sinter/codegen/gradient/rules.h"
 #include "sinter/codegen/graph/infer.h"
 #include "sinter/codegen/graph/shape_rules.h"
 #include "sinter/runtime/error.h"
@@ -14,6 +14,12 @@ namespace sinter::codegen {
 namespace {
 
 using namespace formula;
+
+Rule rule_of(Op op) {
+  const auto rows = is_elementwise(op) ? elementwise_rules() : structural_rules();
+  const auto row = std::ranges::find(rows, op, &RuleRow::op);
+  return row == rows.end() ? nullptr : row->rule;
+}
 
 Type widened(Type type) { return is_half(type) ? Type::f32 : type; }
 Array widen(Array x) { return cast(x, widened(x.type())); }
@@ -47,7 +53,7 @@ Adjoint unbroadcast(const Adjoint& adjoint, const Shape& shape) {
 }
 
 /// A selection inside the sums of its gradients would keep them from being plain contractions.
-bool is_contraction(Array x) {
+bool sums_outer_products(Array x) {
   if (x.node().op != Op::sum || x.operand(0).node().op != Op::multiply) return false;
   const Array products = x.operand(0);
   return products.operand(0).shape() != products.operand(1).shape() && products.operand(0).rank() > 0 &&
@@ -119,7 +125,7 @@ class ReversePass {
 
   void pass(Array y, const Adjoint& adjoint) {
     const Node& node = y.node();
-    if (info(node.op).derivative == nullptr) {
+    if (!has_derivative(node.op)) {
       throw Error(fmt::format("{} has no derivative", name_of(node.op)));
     }
     Arrays shared;
@@ -142,7 +148,7 @@ class ReversePass {
       const Array chosen = d.operand == 1 ? d.a : call(Op::bitwise_invert, {d.a});
       adjoint.selected = adjoint.selected ? call(Op::bitwise_and, {adjoint.selected, chosen}) : chosen;
     }
-    adjoint.value = info(op).derivative(d);
+    adjoint.value = rule_of(op)(d);
     if (!adjoint.value) return {};
     adjoint.zeroed = adjoint.zeroed && op != Op::where && adjoint.value.id() == d.g.id();
     return unbroadcast(adjoint, d.node.operand(d.operand).shape());
@@ -152,10 +158,10 @@ class ReversePass {
     const Op op = d.node.node().op;
     const auto apply = [&](Op rule, Array g) {
       d.g = g;
-      return info(rule).derivative(d);
+      return rule_of(rule)(d);
     };
     const Array value = apply(op, adjoint.plain());
-    if (!adjoint.selected || op == Op::scan || is_contraction(d.node)) return {value};
+    if (!adjoint.selected || op == Op::scan || sums_outer_products(d.node)) return {value};
     // The selection goes where the gradient goes.
     const Array selected = stretch(adjoint.selected, d.node.shape());
     if (is_reduction(op)) return {value, apply(Op::sum, selected), op == Op::sum};
@@ -170,6 +176,8 @@ class ReversePass {
 };
 
 }  // namespace
+
+bool has_derivative(Op op) { return rule_of(op) != nullptr; }
 
 Arrays backpropagate(const Arrays& results, const Arrays& seeds, const Arrays& inputs) {
   if (inputs.empty()) return {};

@@ -4,6 +4,8 @@
 
 namespace sinter::codegen {
 
+bool has_derivative(Op op);
+
 /// Reverse mode. Adds the nodes that compute the gradient of `sum(seeds[k] * results[k])`, over all k, by
 /// each of `inputs`, and returns them in the types and shapes of the inputs.
 ///
