@@ -10,6 +10,7 @@
 #include "sinter/codegen/aot/header.h"
 #include "sinter/codegen/aot/names.h"
 #include "sinter/codegen/graph/simplify.h"
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/object.h"
 #include "sinter/codegen/plan/gate.h"
 #include "sinter/codegen/plan/image.h"

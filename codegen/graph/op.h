@@ -44,20 +44,25 @@ enum class Op : std::uint8_t {
   /// The stable ascending order of u32 or u64 keys along the last axis, as i64. The library makes the keys.
   argsort,
 
-  // Elementwise, from here to the end. Operands broadcast to the node's shape by NumPy's rule.
+  // Elementwise. Operands broadcast to the node's shape by NumPy's rule.
   cast, bit_cast, where, stop_gradient,
   add, subtract, multiply, divide, modulo, floor_divide, remainder, fma, negative, abs, sign,
   minimum, maximum, copysign, nextafter,
   equal, not_equal, less, less_equal,
   bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, shift_left, shift_right,
+  popcount, leading_zeros,
   floor, ceil, trunc, round,
   sqrt, rsqrt, exp, exp2, expm1, log, log2, log10, log1p, pow, hypot,
   sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh, erf, sigmoid,
 };
 // clang-format on
 
-constexpr bool is_view(Op op) { return op >= Op::reshape && op <= Op::window; }
-constexpr bool is_reduction(Op op) { return op >= Op::sum && op <= Op::argmax; }
-constexpr bool is_elementwise(Op op) { return op >= Op::cast; }
+enum class OpKind : std::uint8_t { source, view, piece, reduction, indexing, elementwise };
+
+/// From the table of operations.
+OpKind kind_of(Op op);
+inline bool is_view(Op op) { return kind_of(op) == OpKind::view; }
+inline bool is_reduction(Op op) { return kind_of(op) == OpKind::reduction; }
+inline bool is_elementwise(Op op) { return kind_of(op) == OpKind::elementwise; }
 
 }  // namespace sinter::codegen

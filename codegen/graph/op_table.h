@@ -36,15 +36,22 @@ inline constexpr int kVariadic = -1;
 struct OpInfo {
   Op op;
   std::string_view name;
+  OpKind kind = OpKind::elementwise;
   int arity = 1;
   Types accepts = Types::any;
   int fields = 0;
   bool gives_bool = false;
   /// How far compiled code may be from the true value. Zero means correctly rounded.
   int max_ulp = 0;
+  /// Roughly the vector instructions for one register of floats, counted in `sinter dump --stage loops`.
+  int instructions = 1;
+  bool divides = false;  ///< Whether it fails on integers when its second operand is zero.
+  /// The elementwise operation that takes a reduction one step further.
+  std::optional<Op> combiner;
   /// The meaning of an elementwise operation, before the result is rounded or wrapped to its type.
   double (*real)(double a, double b) = nullptr;
   Wide (*integer)(Wide a, Wide b) = nullptr;
+  int (*count)(Bits a, int width) = nullptr;
 };
 
 /// In the order of `Op`.
@@ -53,8 +60,7 @@ const OpInfo& info(Op op);
 inline std::string_view name_of(Op op) { return info(op).name; }
 std::optional<Op> find_op(std::string_view name);
 
-/// Whether the operation fails on integers when its second operand is zero.
-constexpr bool is_division(Op op) { return op >= Op::divide && op <= Op::remainder; }
+inline bool is_division(Op op) { return info(op).divides; }
 
 /// The meaning of an elementwise operation. `operand_type` is that of the last operand. Halves compute in
 /// f32 and round again, except that nextafter steps in their own precision. A zero integer divisor gives

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace sinter::codegen {
 namespace {
@@ -84,11 +85,6 @@ bool is_contraction(const Node& node, const Sources& sources, bool is_product) {
   return any_kept != 0 && (!kept.contains(any_kept) || (is_product && kept_by_variables == 0));
 }
 
-bool is_product(const Graph& graph, NodeId id) {
-  while (const auto operand = passed_operand(graph, graph.nodes[id])) id = graph.nodes[id].operands[*operand];
-  return graph.nodes[id].op == Op::multiply;
-}
-
 bool lacks_order(const Node& node) {
   return (node.op == Op::sum || node.op == Op::prod) && is_float(node.type) &&
          node.order.kind == Order::Kind::any;
@@ -104,6 +100,15 @@ std::optional<int> passed_operand(const Graph& graph, const Node& node) {
   return otherwise->op == Op::literal && otherwise->bits == 0 ? std::optional(1) : std::nullopt;
 }
 
+bool leads_to_product(const Graph& graph, NodeId id) {
+  // Nothing on the way can be stored, so it has to be short.
+  constexpr int kLongestWay = 8;
+  for (int passed = 0; passed < kLongestWay; ++passed) {
+    if (const auto operand = passed_operand(graph, graph.nodes[id])) id = graph.nodes[id].operands[*operand];
+  }
+  return graph.nodes[id].op == Op::multiply;
+}
+
 void fix_orders(Graph& graph) {
   if (std::ranges::none_of(graph.nodes, lacks_order)) return;
   std::vector<Sources> sources;
@@ -112,7 +117,7 @@ void fix_orders(Graph& graph) {
     if (!lacks_order(node)) continue;
     const NodeId terms = node.operands[0];
     const bool has_last_axis = !node.axes.empty() && node.axes.back() + 1 == std::ssize(graph.nodes[terms].shape);
-    node.order.fuses = node.op == Op::sum && is_product(graph, terms);
+    node.order.fuses = node.op == Op::sum && leads_to_product(graph, terms);
     node.order.kind = is_contraction(node, sources[terms], node.order.fuses) ? Order::Kind::contraction
                       : has_last_axis                                        ? Order::Kind::in_lanes
                                                                              : Order::Kind::in_turn;

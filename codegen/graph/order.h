@@ -17,5 +17,7 @@ void fix_orders(Graph& graph);
 /// The operand that gives a node its elements, if it only moves them or replaces some by zero. A sum looks
 /// through such nodes for a product to fuse.
 std::optional<int> passed_operand(const Graph& graph, const Node& node);
+/// Whether they lead from this node to a `multiply`.
+bool leads_to_product(const Graph& graph, NodeId id);
 
 }  // namespace sinter::codegen

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "sinter/codegen/graph/graph_builder.h"
+#include "sinter/codegen/graph/idioms.h"
 #include "sinter/codegen/graph/liveness.h"
 #include "sinter/codegen/graph/match_indices.h"
+#include "sinter/codegen/graph/narrow.h"
 #include "sinter/codegen/graph/op_table.h"
 #include "sinter/codegen/graph/order.h"
 
@@ -47,7 +50,8 @@ void remove_dead_nodes(Graph& graph) {
 class Simplifier {
  public:
   Simplifier(Graph& graph, const Facts& facts)
-      : graph_(graph), nodes_(graph.nodes), facts_(facts), known_(ByMeaning{&graph.nodes}) {}
+      : graph_(graph), nodes_(graph.nodes), facts_(facts), known_(ByMeaning{&graph.nodes}),
+        narrower_(graph, [this](Node node) { return find_or_append(std::move(node)); }) {}
 
   NodeId add(Node node) {
     std::string name = std::move(node.name);
@@ -79,6 +83,10 @@ class Simplifier {
       if (node.shape.empty()) return literal;
       return append({.op = Op::broadcast, .type = node.type, .shape = node.shape, .operands = {literal}});
     }
+    if (const std::optional<NodeId> counted = as_popcount(graph_, node)) {
+      return append({.op = Op::popcount, .type = node.type, .shape = node.shape, .operands = {*counted}});
+    }
+    if (const std::optional<NodeId> narrow = narrower_.rewrite(node)) return *narrow;
     return append(std::move(node));
   }
 
@@ -185,6 +193,7 @@ class Simplifier {
   std::vector<Node>& nodes_;
   const Facts& facts_;
   std::set<NodeId, ByMeaning> known_;
+  IntegerNarrower narrower_;
 };
 
 }  // namespace

@@ -6,7 +6,8 @@
 
 namespace sinter::codegen {
 
-/// Removes dead and repeated nodes, identity views and stop_gradient, and folds literals. No value changes.
+/// Removes dead and repeated nodes, identity views and stop_gradient, folds literals and narrows
+/// integers. No value changes.
 /// It fixes the orders of sums first, while the graph is still as it was written.
 /// Symbols that the requirements force to be equal become one:
 ///

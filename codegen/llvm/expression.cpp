@@ -69,6 +69,8 @@ class ExpressionEmitter {
       case Code::bit_xor: return ir_.CreateXor(a, b);
       case Code::shift_left: return ir_.CreateShl(a, b);
       case Code::shift_right: return is_signed(from) ? ir_.CreateAShr(a, b) : ir_.CreateLShr(a, b);
+      case Code::popcount: return ir_.CreateUnaryIntrinsic(intrinsic::ctpop, a);
+      case Code::leading_zeros: return ir_.CreateBinaryIntrinsic(intrinsic::ctlz, a, ir_.getFalse());
       case Code::any: return ir_.CreateIsNotNull(ir_.CreateBitCast(a, ir_.getIntNTy(lanes_of(a))));
       case Code::dot: return call(dot_intrinsic(to), {a, b, c}, type);
       default: return by_registers(a, [&](Value* x, int first) { return float_tool(instruction, x, first, b, c); });

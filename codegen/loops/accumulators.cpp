@@ -4,9 +4,15 @@
 #include <bit>
 
 #include "sinter/codegen/loops/shuffles.h"
+#include "sinter/codegen/stage/blocking.h"
 
 namespace sinter::codegen {
 namespace {
+
+/// The spare scratch starts with room to turn a ring in: its vectors and one more.
+constexpr std::int64_t kRingBytes = 512;
+/// No sum has more than 2^48 blocks.
+constexpr int kDeepestTree = 48;
 
 /// Whether `value` takes over from `best`. A NaN beats any number and is then never beaten.
 Vec beats(Op op, Vec value, Vec best) {
@@ -14,10 +20,33 @@ Vec beats(Op op, Vec value, Vec best) {
   return is_float(best.type()) ? ~no_better & equal(best, best) : ~no_better;
 }
 
+RegisterTile tile_of_results(RegisterTile tile, const Stage& stage, const Nest& nest) {
+  if (tile.vector_axis < stage.rank) return tile;
+  const int rows = nest.result_axis < 0 ? 1 : std::exchange(tile.axes[nest.result_axis].copies, 1);
+  tile.vector_axis = rows > 1 ? nest.result_axis : -1;
+  tile.lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(rows)));
+  tile.active = rows < tile.lanes ? std::optional<IndexExpr>(rows) : std::nullopt;
+  return tile;
+}
+
+/// The narrowest type that holds every position, and is no narrower than the values, whose masks it shares.
+Type winner_type_of(const Stage& stage) {
+  int bytes = 1;
+  for (const Accumulator& accumulator : stage.accumulators) {
+    if (!finds_position(accumulator.op)) continue;
+    const Expr& position = stage.exprs[accumulator.extra];
+    const std::int64_t last =
+        position.kind == Expr::Kind::index ? constant_upper_bound(position.index).value_or(INT64_MAX) : INT64_MAX;
+    bytes = std::max(bytes, size_of(stage.exprs[accumulator.value].type));
+    while (bytes < 8 && last >> (8 * bytes - 1) != 0) bytes *= 2;
+  }
+  return std::array{Type::i8, Type::i16, Type::i32, Type::i64}[std::countr_zero(static_cast<unsigned>(bytes))];
+}
+
 }  // namespace
 
 Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence& dependence,
-                           const RegisterTile& tile, std::optional<Type> totals)
+                           const RegisterTile& tile)
     : scope_(scope),
       builder_(scope.builder),
       member_(member),
@@ -25,40 +54,41 @@ Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence&
       dependence_(dependence),
       tile_(tile),
       is_horizontal_(tile.vector_axis >= member.stage.rank),
-      total_type_(totals) {
-  if (totals) has_totals_ = builder_.variable(builder_.literal(Type::boolean, 0));
-  if (is_horizontal_) tile_.axes[tile_.vector_axis].copies = member.nest.unroll[tile_.vector_axis];
-  const auto is_narrow = [&](const Accumulator& accumulator) {
-    if (!finds_position(accumulator.op)) return true;
-    const Expr& position = stage_.exprs[accumulator.extra];
-    return position.kind == Expr::Kind::index && size_of(stage_.exprs[accumulator.value].type) < 8 &&
-           provably_less(position.index, std::numeric_limits<std::int32_t>::max());
-  };
-  if (std::ranges::all_of(stage_.accumulators, is_narrow)) winner_type_ = Type::i32;
-
+      results_(tile_of_results(tile, member.stage, member.nest)),
+      winner_type_(winner_type_of(member.stage)) {
   TileValues first_states(scope, member, dependence, tile);
   for (int k = 0; k < std::ssize(stage_.accumulators); ++k) {
     const Accumulator& accumulator = stage_.accumulators[k];
-    for (const Point& point :
-         points_of(tile_, dependence.accumulators[k] | (is_horizontal_ ? bit(tile.vector_axis) : 0))) {
-      const Vec initial =
-          accumulator.op == Op::scan ? first_states.get(accumulator.extra, point) : identity(k);
-      Registers& registers = registers_[{k, point}];
-      registers.value = builder_.variable(builder_.splat(initial, tile.lanes));
-      if (finds_position(accumulator.op)) {
-        registers.winner = builder_.variable(builder_.integer(0, winner_type_, tile.lanes));
-      }
-      if (totals && accumulator.op == Op::sum && is_float(initial.type())) {
-        registers.total = total_bytes_;
-        total_bytes_ += std::int64_t{tile.lanes} * size_of(std::max(*totals, initial.type()));
+    for (const Point& point : points_of(tile, dependence.accumulators[k])) {
+      const Vec initial = accumulator.op == Op::scan ? first_states.get(accumulator.extra, point) : identity(k);
+      for (Registers& registers : rings_[{k, point}] = Ring(member.nest.partial_sums)) {
+        registers.value = builder_.variable(builder_.splat(initial, tile.lanes));
+        if (finds_position(accumulator.op)) {
+          registers.winner = builder_.variable(builder_.integer(0, winner_type_, tile.lanes));
+        }
       }
     }
+    for (const Point& point : points_of(results_, dependence.accumulators[k])) {
+      if (is_ordered(k)) ordered_results_.emplace_back(k, point);
+    }
   }
+  if (member.loops.block_axis < 0 || ordered_results_.empty()) return;
+  const Shape extents = stage_.usual_extents();
+  const auto terms = padded_terms(std::span(extents).subspan(stage_.rank));
+  const auto blocks = static_cast<std::uint64_t>(terms.value_or(0) / blocking_of(stage_, builder_.target()).block);
+  blocks_.emplace(scope, terms ? static_cast<int>(std::bit_width(blocks)) : kDeepestTree, kRingBytes);
 }
 
-Accumulators::Key Accumulators::key_of(int accumulator, const Point& point) const {
-  return {accumulator, project(point, dependence_.accumulators[accumulator] |
-                                          (is_horizontal_ ? bit(tile_.vector_axis) : 0))};
+bool Accumulators::is_ordered(int accumulator) const {
+  return stage_.accumulators[accumulator].order.kind != Order::Kind::any;
+}
+
+bool Accumulators::is_in_lanes(int accumulator) const {
+  return stage_.accumulators[accumulator].order.kind == Order::Kind::in_lanes;
+}
+
+Accumulators::Ring& Accumulators::ring_of(int accumulator, const Point& point) {
+  return rings_.at({accumulator, project(point, dependence_.accumulators[accumulator])});
 }
 
 Vec Accumulators::identity(int accumulator) {
@@ -66,10 +96,15 @@ Vec Accumulators::identity(int accumulator) {
   return builder_.literal(type, identity_bits(stage_.accumulators[accumulator].op, type), tile_.lanes);
 }
 
-Accumulators::Partial Accumulators::advance(int k, TileValues& values, const Point& point) {
+Vec Accumulators::read(int accumulator, const Registers& registers) {
+  const Vec value = builder_.get(registers.value);
+  return is_in_lanes(accumulator) && value == identity(accumulator) ? Vec() : value;
+}
+
+Accumulators::Partial Accumulators::advance(int k, const Registers& registers, TileValues& values,
+                                            const Point& point) {
   const Accumulator& accumulator = stage_.accumulators[k];
   if (accumulator.op == Op::scan) return {values.get(accumulator.value, point)};
-  const Registers& registers = registers_.at(key_of(k, point));
   const Vec old = builder_.get(registers.value);
   Vec counts =
       both(values.holds(accumulator.guards, point), is_horizontal_ ? values.live_lanes(point) : Vec());
@@ -79,7 +114,7 @@ Accumulators::Partial Accumulators::advance(int k, TileValues& values, const Poi
     const Vec value = values.get(accumulator.value, point);
     const Vec wins = both(counts, beats(accumulator.op, value, old));
     // The best value does not wait for the comparison, which would make a long chain from step to step.
-    const Vec best = combine(accumulator.op == Op::argmax ? Op::max : Op::min, old, value);
+    const Vec best = combine(accumulator.op, old, value);
     return {
         counts ? select(counts, best, old) : best,
         select(wins, values.get_as(winner_type_, accumulator.extra, point), builder_.get(registers.winner))};
@@ -87,27 +122,27 @@ Accumulators::Partial Accumulators::advance(int k, TileValues& values, const Poi
   const int dot_axis = member_.nest.dot_axis;
   const bool by_dot = dot_axis >= 0 && dot_axis != kFoldVariable &&
                       values.tile().axes[dot_axis].copies == member_.nest.dot_group;
-  if (by_dot && point[dot_axis] > 0) return {old};
-  const Vec next = values.accumulate(accumulator.op, old, accumulator.value, point, by_dot);
+  if (by_dot) return {point[dot_axis] > 0 ? old : values.accumulate_dot(old, accumulator.value, point)};
+  const Vec next = values.accumulate(accumulator.op, accumulator.order, read(k, registers), accumulator.value, point);
   return {counts ? select(counts, next, old) : next};
 }
 
 void Accumulators::step(const RegisterTile& tile) {
   TileValues values(scope_, member_, dependence_, tile, [&](const Expr& state, const Point& point) {
-    return builder_.get(registers_.at(key_of(state.accumulator, point)).value);
+    return builder_.get(ring_of(state.accumulator, point)[0].value);
   });
-  // Lanes and vectors along a serial vector axis have registers of their own; other steps follow one another.
-  const VariableSet in_turn = stage_.serial_axes() & ~(is_horizontal_ ? bit(tile.vector_axis) : 0);
-  for (const Point& turn : points_of(tile, in_turn)) {
-    for (Point point : points_of(tile, (bit(stage_.axes()) - 1) & ~in_turn)) {
+  const int last = stage_.axes() - 1;
+  const int slots = member_.nest.partial_sums;
+  for (const Point& turn : points_of(tile, stage_.serial_axes())) {
+    for (Point point : points_of(tile, stage_.parallel_axes())) {
+      const Point result = point;
       std::ranges::transform(point, turn, point.begin(), std::plus<>());
       // A scan's states all change at once.
       std::vector<std::pair<const Registers*, Partial>> changes;
       for (int k = 0; k < std::ssize(stage_.accumulators); ++k) {
-        const Key key = key_of(k, point);
-        if (key.second == project(point, ~in_turn)) {
-          changes.emplace_back(&registers_.at(key), advance(k, values, point));
-        }
+        if (project(result, dependence_.accumulators[k]) != result) continue;
+        const Registers& registers = ring_of(k, result)[slots > 1 ? turn[last] % slots : 0];
+        changes.emplace_back(&registers, advance(k, registers, values, point));
       }
       for (const auto& [registers, next] : changes) {
         builder_.set(registers->value, builder_.splat(next.value, tile.lanes));
@@ -115,28 +150,33 @@ void Accumulators::step(const RegisterTile& tile) {
       }
     }
   }
+  if (slots > 1) turn(tile.axes[last].copies % slots);
   values.store(/*each_step=*/true);
 }
 
-void Accumulators::for_each_total(const std::function<void(const Key&, Variable, Type, Address)>& visit) {
-  builder_.forget_loads();
-  for (const auto& [key, registers] : registers_) {
-    if (!registers.total) continue;
-    const Type type = std::max(total_type_.value(), identity(key.first).type());
-    visit(key, registers.value, type,
-          {scope_.spare_scratch(total_bytes_), builder_.integer(*registers.total / size_of(type))});
+void Accumulators::turn(int registers) {
+  for (const auto& [key, ring] : rings_) {
+    if (registers == 0 || !is_in_lanes(key.first)) continue;
+    std::vector<Vec> values;
+    for (const Registers& each : ring) values.push_back(builder_.get(each.value));
+    for (std::size_t k = 0; k < ring.size(); ++k) builder_.set(ring[k].value, values[(k + registers) % ring.size()]);
   }
 }
 
-void Accumulators::end_block() {
-  if (total_bytes_ == 0) return;
-  const Vec has_totals = builder_.get(has_totals_);
-  for_each_total([&](const Key& key, Variable sum, Type type, Address total) {
-    const Vec before = select(has_totals, builder_.load(type, tile_.lanes, total), 0);
-    builder_.store(before + builder_.cast(builder_.get(sum), type), total);
-    builder_.set(sum, identity(key.first));
-  });
-  builder_.set(has_totals_, builder_.literal(Type::boolean, 1));
+void Accumulators::reclaim_lanes(const IndexExpr& idle) {
+  for (const auto& [key, ring] : rings_) {
+    if (idle == 0 || !is_in_lanes(key.first)) continue;
+    const Vec line = scope_.spare_scratch(kRingBytes);
+    const auto at = [&](std::size_t k, const IndexExpr& back = 0) {
+      return Address{line, scope_.lower(static_cast<int>(k) * tile_.lanes - back)};
+    };
+    builder_.store(builder_.get(ring.back().value), at(0));
+    for (std::size_t k = 0; k < ring.size(); ++k) builder_.store(builder_.get(ring[k].value), at(k + 1));
+    builder_.forget_loads();
+    for (std::size_t k = 0; k < ring.size(); ++k) {
+      builder_.set(ring[k].value, builder_.load(identity(key.first).type(), tile_.lanes, at(k + 1, idle)));
+    }
+  }
 }
 
 Accumulators::Partial Accumulators::merge(int accumulator, const Partial& a, const Partial& b) const {
@@ -147,30 +187,31 @@ Accumulators::Partial Accumulators::merge(int accumulator, const Partial& a, con
 }
 
 /// One vector for a point of the parallel axes.
-Accumulators::Partial Accumulators::result(int accumulator, Point point) {
+Accumulators::Partial Accumulators::around_ring(int accumulator, const Point& point) {
   std::vector<Partial> partials;
-  for (int copy = 0; copy < (is_horizontal_ ? tile_.axes[tile_.vector_axis].copies : 1); ++copy) {
-    if (is_horizontal_) point[tile_.vector_axis] = static_cast<std::uint8_t>(copy);
-    const Registers& registers = registers_.at(key_of(accumulator, point));
-    partials.push_back(
-        {builder_.get(registers.value), registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)});
+  for (const Registers& registers : ring_of(accumulator, point)) {
+    partials.push_back({read(accumulator, registers), registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)});
   }
-  for (std::size_t k = 0; k + 1 < partials.size(); k += 2) {
-    partials.push_back(merge(accumulator, partials[k], partials[k + 1]));
+  while (partials.size() > 1) {
+    const std::size_t half = (partials.size() + 1) / 2;
+    for (std::size_t k = half; k < partials.size(); ++k) {
+      partials[k - half] = merge(accumulator, partials[k - half], partials[k]);
+    }
+    partials.resize(half);
   }
-  return partials.back();
+  return partials[0].value ? partials[0] : Partial{identity(accumulator)};
 }
 
 /// Reduces the lanes of several rows together: each round pairs the vectors and halves each row's lanes.
-Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& point, int rows) {
+Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& point) {
   const int result_axis = member_.nest.result_axis;
   std::vector<Partial> vectors;
-  for (int row = 0; row < rows; ++row) {
+  for (int row = 0; row < results_.lanes; ++row) {
     Point at = point;
     if (result_axis >= 0) {
       at[result_axis] = static_cast<std::uint8_t>(std::min(row, tile_.axes[result_axis].copies - 1));
     }
-    vectors.push_back(result(accumulator, at));
+    vectors.push_back(around_ring(accumulator, at));
   }
   for (int width = tile_.lanes / 2; width >= 1; width /= 2) {
     const std::size_t sources = std::min<std::size_t>(vectors.size(), 2);
@@ -190,26 +231,38 @@ Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& p
   return vectors[0];
 }
 
+Accumulators::Partial Accumulators::result(int accumulator, const Point& point) {
+  Partial total = is_horizontal_ ? across_lanes(accumulator, point) : around_ring(accumulator, point);
+  if (is_in_lanes(accumulator)) total.value = without_negative_zero(stage_.accumulators[accumulator].op, total.value);
+  return total;
+}
+
+BlockTotals::Totals Accumulators::block_totals() {
+  BlockTotals::Totals totals;
+  for (const auto& [k, point] : ordered_results_) totals.push_back({stage_.accumulators[k].op, result(k, point).value});
+  return totals;
+}
+
+void Accumulators::enter_block(Vec block) {
+  if (!blocks_) return;
+  blocks_->enter(block, [&] {
+    BlockTotals::Totals totals = block_totals();
+    for (const auto& [key, ring] : rings_) {
+      for (const Registers& registers : is_ordered(key.first) ? ring : Ring()) {
+        builder_.set(registers.value, identity(key.first));
+      }
+    }
+    return totals;
+  });
+}
+
 void Accumulators::finish(Vec streams) {
-  if (total_bytes_ > 0) {
-    builder_.branch(builder_.get(has_totals_), [&] {
-      for_each_total([&](const Key&, Variable sum, Type type, Address total) {
-        const Vec last = builder_.get(sum);
-        builder_.set(sum, builder_.cast(builder_.load(type, tile_.lanes, total), last.type()) + last);
-      });
-    });
-  }
-  RegisterTile results = tile_;
-  if (is_horizontal_) {
-    const int axis = member_.nest.result_axis;
-    const int rows = axis < 0 ? 1 : std::exchange(results.axes[axis].copies, 1);
-    results.vector_axis = rows > 1 ? axis : -1;
-    results.lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(rows)));
-    results.active = rows < results.lanes ? std::optional<IndexExpr>(rows) : std::nullopt;
-  }
-  TileValues(scope_, member_, dependence_, results, [&](const Expr& state, const Point& point) {
-    const Partial partial = is_horizontal_ ? across_lanes(state.accumulator, point, results.lanes)
-                                           : result(state.accumulator, point);
+  const BlockTotals::Totals totals = blocks_ ? blocks_->finish(block_totals()) : BlockTotals::Totals();
+  TileValues(scope_, member_, dependence_, results_, [&](const Expr& state, const Point& point) {
+    if (blocks_ && is_ordered(state.accumulator)) {
+      return totals[std::ranges::find(ordered_results_, Key(state.accumulator, point)) - ordered_results_.begin()].value;
+    }
+    const Partial partial = result(state.accumulator, point);
     return state.kind == Expr::Kind::state ? partial.value : builder_.cast(partial.winner, Type::i64);
   }).store(/*each_step=*/false, streams);
 }

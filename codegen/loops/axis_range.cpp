@@ -2,20 +2,52 @@
 
 #include <algorithm>
 
-#include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/schedule/plan_loops.h"
 
 namespace sinter::codegen {
 namespace {
 
-/// Masks are cheaper than more loops for an outer axis whose guards fail only this near its ends.
-constexpr int kNarrowBorder = 16;
+/// Each part is a copy of the loops inside it. Conditions beyond these are evaluated as they come.
+constexpr std::size_t kMostParts = 40;
 
-/// The first place where a guard on one axis alone differs from what it was before.
-std::optional<IndexExpr> turning_point(const IndexExpr& guard, int axis, const Stage& stage) {
-  const IndexExpr step = slope(guard, axis).value_or(0);
-  const IndexExpr rest = guard - step * stage.variable(axis);
-  if ((step != 1 && step != -1) || any_leaf(rest, &Atom::is_variable)) return std::nullopt;
-  return step == 1 ? -rest : rest + 1;
+/// The places at or after all of `lows`, and before all of `highs`.
+struct Interval {
+  Indices lows;
+  Indices highs;
+  std::map<IndexExpr, bool> known;
+
+  [[nodiscard]] bool is_after(const IndexExpr& place) const {
+    return std::ranges::any_of(lows, [&](const IndexExpr& low) { return provably_at_most(place, low); });
+  }
+  [[nodiscard]] bool is_before(const IndexExpr& place) const {
+    return std::ranges::any_of(highs, [&](const IndexExpr& high) { return provably_at_most(high, place); });
+  }
+  [[nodiscard]] std::int64_t longest() const {
+    std::int64_t longest = INT64_MAX;
+    for (const IndexExpr& low : lows) {
+      for (const IndexExpr& high : highs) longest = std::min(longest, constant_upper_bound(high - low).value_or(longest));
+    }
+    return longest;
+  }
+};
+
+/// Learns the conditions that do not change within the interval, and finds where another does.
+std::optional<IndexExpr> next_cut(Interval& interval, int axis, const Indices& conditions) {
+  for (std::size_t known = SIZE_MAX; known != interval.known.size();) {
+    known = interval.known.size();
+    for (const IndexExpr& original : conditions) {
+      const IndexExpr condition = with_known(original, interval.known);
+      const auto turn = interval.known.contains(condition) ? std::nullopt : turn_of(condition, axis);
+      if (!turn) continue;
+      const bool is_after = interval.is_after(turn->place);
+      if (is_after || interval.is_before(turn->place)) {
+        interval.known[condition] = is_after == turn->holds_after;
+      } else if (interval.longest() > 1) {
+        return turn->place;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 /// The guards outside of which the loops of an axis have no effect.
@@ -37,7 +69,9 @@ Guards common_guards(const Stage& stage, bool in_step) {
 }  // namespace
 
 AxisRange AxisRange::whole(const IndexExpr& extent) {
-  return {0, extent, extent.constant() ? std::set{extent.offset()} : std::set<std::int64_t>()};
+  return {.extent = extent,
+          .lengths = extent.constant() ? std::set{extent.offset()} : std::set<std::int64_t>(),
+          .longest = constant_upper_bound(extent).value_or(INT64_MAX)};
 }
 
 std::vector<AxisRange> ranges_in_tile(const Group& group, const Member& member) {
@@ -66,43 +100,32 @@ std::vector<AxisRange> ranges_in_tile(const Group& group, const Member& member) 
   return ranges;
 }
 
-std::vector<AxisRange> split_at_guards(const AxisRange& range, int axis, const Member& member) {
-  const Stage& stage = member.stage;
-  const IndexExpr& extent = stage.extents[axis];
-  if (member.nest.is_contraction || (axis != member.nest.vector_axis && extent == member.nest.unroll[axis])) {
-    return {range};
-  }
-
-  std::map<IndexExpr, IndexExpr> turns;  // By guard.
-  std::vector<IndexExpr> cuts;
-  bool is_deep = axis == member.nest.vector_axis;
-  for (const Expr& expr : stage.exprs) {
-    for (const IndexExpr& guard : expr.guards) {
-      const auto turn = turning_point(guard, axis, stage);
-      if (!turn) continue;
-      const auto later = std::ranges::partition_point(
-          cuts, [&](const IndexExpr& cut) { return provably_at_most(cut, *turn); });
-      if (later != cuts.end() && !provably_at_most(*turn, *later)) continue;
-      if (later == cuts.begin() || *std::prev(later) != *turn) cuts.insert(later, *turn);
-      turns[guard] = *turn;
-      is_deep = is_deep ||
-                !(provably_at_most(*turn, kNarrowBorder) || provably_at_most(extent - *turn, kNarrowBorder));
+std::vector<AxisRange> cut_at_conditions(const AxisRange& range, int axis, const IndexExpr& whole,
+                                         const Indices& conditions) {
+  std::vector<Interval> intervals = {{{0}, {whole}, range.known_guards}};
+  for (std::size_t k = 0; k < intervals.size();) {
+    const auto cut = next_cut(intervals[k], axis, conditions);
+    if (!cut || intervals.size() == kMostParts) {
+      ++k;
+      continue;
     }
+    Interval after = intervals[k];
+    intervals[k].highs.push_back(*cut);
+    after.lows.push_back(*cut);
+    intervals.insert(intervals.begin() + static_cast<int>(k) + 1, std::move(after));
   }
-  if (!is_deep && cuts.size() <= 2) return {range};
 
   std::vector<AxisRange> parts;
-  const IndexExpr end = range.start + range.extent;
-  for (std::size_t k = 0; k <= cuts.size(); ++k) {
-    const IndexExpr start = k == 0 ? range.start : max(cuts[k - 1], range.start);
-    AxisRange part =
-        cuts.empty() ? range : AxisRange::whole(max((k == cuts.size() ? end : min(cuts[k], end)) - start, 0));
+  for (Interval& interval : intervals) {
+    IndexExpr start = range.start;
+    IndexExpr end = range.start + range.extent;
+    for (const IndexExpr& low : std::span(interval.lows).subspan(1)) start = max(start, low);
+    for (const IndexExpr& high : std::span(interval.highs).subspan(1)) end = min(end, high);
+    AxisRange part = intervals.size() == 1 ? range : AxisRange::whole(max(end - start, 0));
     part.start = start;
-    for (const auto& [guard, turn] : turns) {
-      const bool has_turned = static_cast<std::size_t>(std::ranges::find(cuts, turn) - cuts.begin()) < k;
-      part.known_guards[guard] = has_turned == (slope(guard, axis) == 1);
-    }
-    parts.push_back(std::move(part));
+    part.longest = std::min({part.longest, range.longest, interval.longest()});
+    part.known_guards = std::move(interval.known);
+    if (part.longest > 0) parts.push_back(std::move(part));
   }
   return parts;
 }

@@ -12,17 +12,15 @@ namespace {
 constexpr int kLongestRun = 16;
 constexpr int kPrefetchBytes = 2048;
 
-/// Whether the access may walk through memory beyond the caches, in rows that fill no vector.
-bool may_stream_narrow_rows(const Access& access, const Pipeline& pipeline, const Target& target) {
-  const Buffer& buffer = pipeline.buffers[access.buffer];
-  return buffer.kind != Buffer::Kind::tile && buffer.shape.size() > 1 && !uses_position(access.indices) &&
-         !provably_at_most(product(buffer.shape), target.l3_bytes / 8 / size_of(buffer.type)) &&
-         !provably_at_most(target.vector_bytes / size_of(buffer.type), buffer.shape.back());
-}
-
 /// Whether `count` neighbours fill the gap between lanes, and are few enough to sort by shuffles.
 bool is_dense(const IndexExpr& stride, int count) {
   return stride == count && (count <= 8 || std::has_single_bit(static_cast<unsigned>(count)));
+}
+
+/// The stride, if whole vectors can cover records of that length and leave out some fields.
+std::optional<int> short_record(const std::optional<IndexExpr>& stride, const Place& place) {
+  const std::int64_t length = stride.value_or(0).constant().value_or(0);
+  return !place.active && length > 1 && length <= kMaxShuffledRecord ? std::optional<int>(length) : std::nullopt;
 }
 
 /// The whole vectors that cover lanes a short stride apart.
@@ -62,20 +60,18 @@ Vec spread_mask(Builder& builder, const Spread& spread, int vector, Vec mask) {
 
 Vec both(Vec a, Vec b) { return a && b ? a & b : a ? a : b; }
 
-BufferAccess::BufferAccess(Scope& scope, const Access& access, int lanes)
+BufferAccess::BufferAccess(Scope& scope, BufferId buffer, int lanes, bool fetches_when_masked)
     : scope_(scope),
       builder_(scope.builder),
-      base_(scope.address_of(access.buffer)),
-      type_(scope.pipeline.buffers[access.buffer].type),
+      base_(scope.address_of(buffer)),
+      type_(scope.pipeline.buffers[buffer].type),
       lanes_(lanes),
-      access_(access) {}
+      fetches_when_masked_(fetches_when_masked) {}
 
 Address BufferAccess::address(const IndexExpr& offset) { return {base_, scope_.lower(offset)}; }
 
 Address BufferAccess::stretch(const IndexExpr& offset, Vec mask) {
-  // Zen's own prefetcher learns nothing from masked accesses, which then read memory at a third of its speed.
-  if (mask && mask.lanes() > 1 && !builder_.known(mask) &&
-      may_stream_narrow_rows(access_, scope_.pipeline, builder_.target())) {
+  if (fetches_when_masked_ && mask && mask.lanes() > 1 && !builder_.known(mask)) {
     builder_.prefetch(address(offset + kPrefetchBytes / size_of(type_)), size_of(type_), /*level=*/1);
   }
   return address(offset);
@@ -103,6 +99,8 @@ Vec BufferAccess::load(const Place& place) {
   const auto spread = as_spread(stride, lanes_);
   if (!spread) return builder_.load(type_, lanes_, address(place.offset), mask);
 
+  if (!mask && spread->stride > 0) return load_fields(at_lane(place.offset, 0), spread->stride, 1)[0];
+
   std::vector<Vec> vectors;
   for (int k = 0; k < spread->vectors(); ++k) {
     const bool is_inside = !mask && (k + 1) * lanes_ <= std::abs(spread->stride) * (lanes_ - 1) + 1;
@@ -111,6 +109,18 @@ Vec BufferAccess::load(const Place& place) {
                                     is_inside ? Vec() : spread_mask(builder_, *spread, k, mask)));
   }
   return pick_lanes(vectors, lanes_, [&](int lane) { return spread->element_of(lane); });
+}
+
+/// The first `count` fields of each lane's record. The last vector moves back, to end at the last field.
+std::vector<Vec> BufferAccess::load_fields(const IndexExpr& first, int stride, int count) {
+  const int length = stride * (lanes_ - 1) + count;
+  std::vector<Vec> records;
+  for (int start = 0; start < stride * lanes_; start += lanes_) {
+    const int excess = std::max(start + lanes_ - length, 0);
+    const std::array loaded = {builder_.load(type_, lanes_, address(first + start - excess))};
+    records.push_back(pick_lanes(loaded, lanes_, [&](int lane) { return lane + excess < lanes_ ? lane + excess : -1; }));
+  }
+  return deinterleave(records);
 }
 
 void BufferAccess::store(const Place& place, Vec value) {
@@ -133,7 +143,7 @@ void BufferAccess::store(const Place& place, Vec value) {
   }
 }
 
-std::vector<BufferAccess::Run> BufferAccess::find_runs(std::span<const Place> places) const {
+std::vector<BufferAccess::Run> BufferAccess::find_runs(std::span<const Place> places, bool loads) const {
   Run order(places.size());
   std::iota(order.begin(), order.end(), 0);
   if (is_strided(places[0])) std::ranges::stable_sort(order, {}, [&](int k) { return places[k].offset; });
@@ -153,7 +163,9 @@ std::vector<BufferAccess::Run> BufferAccess::find_runs(std::span<const Place> pl
   std::vector<Run> kept;
   for (const Run& run : runs) {
     const auto count = static_cast<int>(run.size());
-    if (count >= 3 || (count == 2 && is_dense(*scope_.lane_stride(places[run[0]].offset), count))) {
+    const Place& first = places[run[0]];
+    if (count >= 3 || (count == 2 && (is_dense(*scope_.lane_stride(first.offset), count) ||
+                                      (loads && short_record(scope_.lane_stride(first.offset), first))))) {
       kept.push_back(run);
     } else {
       for (const int k : run) kept.push_back({k});
@@ -164,6 +176,9 @@ std::vector<BufferAccess::Run> BufferAccess::find_runs(std::span<const Place> pl
 
 std::vector<Vec> BufferAccess::load_run(const Place& first, int count) {
   if (count == 1) return {load(first)};
+  if (const auto stride = short_record(scope_.lane_stride(first.offset), first)) {
+    return load_fields(at_lane(first.offset, 0), *stride, count);
+  }
   std::vector<Vec> records;
   if (is_dense(*scope_.lane_stride(first.offset), count)) {
     for (int k = 0; k < count; ++k) {
@@ -214,16 +229,23 @@ void BufferAccess::store_run(const Place& first, std::vector<Vec> values) {
 }
 
 std::vector<Vec> BufferAccess::load(std::span<const Place> places) {
-  std::vector<Vec> values(places.size());
-  for (const Run& run : find_runs(places)) {
-    const std::vector<Vec> loaded = load_run(places[run[0]], static_cast<int>(run.size()));
-    for (std::size_t k = 0; k < run.size(); ++k) values[run[k]] = loaded[k];
+  // Different loads may meet at one place, as the taps of a stencil do.
+  std::map<std::pair<IndexExpr, std::optional<IndexExpr>>, Vec> loaded;
+  std::vector<Place> distinct;
+  for (const Place& place : places) {
+    if (loaded.try_emplace({place.offset, place.active}).second) distinct.push_back(place);
   }
+  for (const Run& run : find_runs(distinct, /*loads=*/true)) {
+    const std::vector<Vec> fields = load_run(distinct[run[0]], static_cast<int>(run.size()));
+    for (std::size_t k = 0; k < run.size(); ++k) loaded[{distinct[run[k]].offset, distinct[run[k]].active}] = fields[k];
+  }
+  std::vector<Vec> values;
+  for (const Place& place : places) values.push_back(loaded.at({place.offset, place.active}));
   return values;
 }
 
 void BufferAccess::store(std::span<const Place> places, std::span<const Vec> values) {
-  for (const Run& run : find_runs(places)) {
+  for (const Run& run : find_runs(places, /*loads=*/false)) {
     std::vector<Vec> stored;
     for (const int k : run) stored.push_back(values[k]);
     store_run(places[run[0]], stored);

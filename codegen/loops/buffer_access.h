@@ -19,7 +19,7 @@ struct Place {
 /// whole vectors, shuffles for short strides, a transposition where neighbours interleave, else gathers.
 class BufferAccess {
  public:
-  BufferAccess(Scope& scope, const Access& access, int lanes);
+  BufferAccess(Scope& scope, BufferId buffer, int lanes, bool fetches_when_masked);
 
   /// Gives a scalar where the lanes agree.
   Vec load(const Place& place);
@@ -39,8 +39,9 @@ class BufferAccess {
   /// Places at consecutive offsets, by position in the list.
   using Run = std::vector<int>;
 
-  [[nodiscard]] std::vector<Run> find_runs(std::span<const Place> places) const;
+  [[nodiscard]] std::vector<Run> find_runs(std::span<const Place> places, bool loads) const;
   std::vector<Vec> load_run(const Place& first, int count);
+  std::vector<Vec> load_fields(const IndexExpr& first, int stride, int count);
   void store_run(const Place& first, std::vector<Vec> values);
   Address address(const IndexExpr& offset);
   /// The address of consecutive elements under a mask, which may be absent.
@@ -54,7 +55,7 @@ class BufferAccess {
   Vec base_;
   Type type_;
   int lanes_;
-  const Access& access_;
+  bool fetches_when_masked_;
 };
 
 /// Both conditions, either of which may be absent.

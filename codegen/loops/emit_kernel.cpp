@@ -23,14 +23,14 @@ void emit_memoised(Scope& scope, const Group& group, const Member& member) {
 
 }  // namespace
 
-EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline, const Target& target) {
-  Scope scope(group, pipeline, target);
+EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline) {
+  Scope scope(group, pipeline);
   Builder& builder = scope.builder;
   builder.loop(group.tasks() == 1 ? builder.integer(1) : builder.end() - builder.begin(), [&](Vec step) {
     IndexExpr task = scope.name(builder.begin() + step);
     for (auto axis = static_cast<int>(group.axes.size()) - 1; axis >= 0; --axis) {
       const IndexExpr count = group.axes[axis].count();
-      scope.define(kFirstTileVariable + axis, scope.lower(axis == 0 ? task : floor_mod(task, count)));
+      scope.define(kFirstValueVariable + axis, scope.lower(axis == 0 ? task : floor_mod(task, count)));
       task = floor_div(task, count);
     }
     for (const Member& member : group.members) {

@@ -9,10 +9,10 @@ namespace sinter::codegen {
 struct EmittedKernel {
   Kernel kernel;
   IndexExpr scratch_bytes;
-  std::vector<Binding> arguments;  ///< In the order of first use, so that like groups give equal kernels.
+  std::vector<KernelArgument> arguments;  ///< In the order of first use, so that like groups give equal kernels.
 };
 
 /// Writes the loop over a group's tasks, and in it the nest of each member.
-[[nodiscard]] EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline, const Target& target);
+[[nodiscard]] EmittedKernel emit_kernel(const Group& group, const Pipeline& pipeline);
 
 }  // namespace sinter::codegen

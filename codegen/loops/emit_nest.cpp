@@ -6,257 +6,255 @@
 
 #include "sinter/codegen/loops/accumulators.h"
 #include "sinter/codegen/loops/axis_range.h"
-#include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/schedule/plan_loops.h"
 
 namespace sinter::codegen {
 namespace {
 
-/// Adding this many equal floats one by one is still right to 1e-5.
-constexpr std::int64_t kSumBlock = 256;
-/// A contraction has too many sums to keep their totals in registers, so it does without for longer.
-constexpr std::int64_t kContractionSumBlock = 1024;
-/// Beyond this many blocks, their totals need f64.
-constexpr std::int64_t kNarrowBlocks = 64;
-/// Work up to about 50 microseconds needs no poll of its own.
-constexpr double kUnpolledCycles = 200'000;
-constexpr double kTypicalTaskCycles = 8'000;
-constexpr std::int64_t kPolledBlock = 2048;
+/// The fuel that a task spends when only its tile sizes know how brief it is.
+constexpr double kTypicalTaskCycles = 12'000;
+/// For the fuel that an inner loop of unknown length spends.
+constexpr std::int64_t kTypicalLength = 1024;
 /// Peeling a vector to align the stores pays for rows of this many bytes.
 constexpr double kAlignedRowBytes = 1024;
 
 using Body = std::function<void(const RegisterTile&)>;
-
-/// Whether the results are too large to be in the cache when they are next read.
-Vec results_are_large(Scope& scope, const Member& member) {
-  const Stage& stage = member.stage;
-  const int axis = member.nest.vector_axis;
-  if (axis < 0 || axis >= stage.rank || stage.is_sequential() || Dependence(stage).of(stage.extents) != 0) {
-    return scope.builder.literal(Type::boolean, 0);
-  }
-  IndexExpr bytes = 0;
-  for (const Store& store : stage.stores) {
-    if (can_stream(store, stage, scope.pipeline)) {
-      bytes += product(std::span(stage.extents).first(stage.rank)) *
-               size_of(scope.pipeline.buffers[store.access.buffer].type);
-    }
-  }
-  return scope.holds(bytes - scope.builder.target().l3_bytes * 5 / 8);
-}
+using RangeBody = std::function<void(const AxisRange&)>;
 
 class NestEmitter {
  public:
   NestEmitter(Scope& scope, const Group& group, const Member& member, Vec streams)
       : scope_(scope),
         builder_(scope.builder),
+        group_(group),
         member_(member),
         stage_(member.stage),
         nest_(member.nest),
+        loops_(member.loops),
         dependence_(member.stage),
         ranges_(ranges_in_tile(group, member)),
-        is_alone_(group.members.size() == 1),
-        cycles_per_point_(cycles_per_point(stage_) * 64 / builder_.target().vector_bytes),
+        conditions_(loops_.cut_axes == 0 ? Indices() : conditions_of(stage_)),
         streams_(streams) {}
 
   void run() {
-    double points = 1;
-    for (const AxisRange& range : ranges_) points *= upper_bound(range.extent);
-    // Tiles that cut every axis are sized to be brief, even where their sizes are formulas.
-    if (member_.tiled_axes() == bit(stage_.axes()) - 1 && is_alone_) {
-      points = std::min(points, kTypicalTaskCycles / cycles_per_point_);
+    if (!loops_.polls) {
+      const double cycles = most_points(group_, member_) * member_.workload.cycles_per_point;
+      builder_.poll(builder_.integer(std::llround(std::isfinite(cycles) ? cycles : kTypicalTaskCycles)));
     }
-    polls_ = !(points * cycles_per_point_ <= kUnpolledCycles);
-    if (!polls_) builder_.poll(builder_.integer(std::llround(points * cycles_per_point_)));
-    plan_blocks();
     parallel_loops(0, {.axes = {stage_.extents.size(), RegisterTile::Axis()},
                        .vector_axis = nest_.vector_axis,
                        .lanes = nest_.lanes});
   }
 
  private:
-  static double upper_bound(const IndexExpr& value) {
-    const auto bound = constant_upper_bound(value);
-    return bound ? static_cast<double>(*bound) : INFINITY;
-  }
-
-  /// Finds the serial axis whose loop runs in blocks, so that sums stay accurate and aborts are prompt.
-  void plan_blocks() {
-    const bool sums = std::ranges::any_of(stage_.accumulators, [&](const Accumulator& accumulator) {
-      return accumulator.op == Op::sum && is_float(stage_.exprs[accumulator.value].type);
-    });
-    const auto terms_along = [&](int axis) {
-      return std::ceil(upper_bound(ranges_[axis].extent) /
-                       (axis == nest_.vector_axis || axis == nest_.dot_axis ? nest_.step(axis) : 1));
-    };
-    double terms = 1;
-    for (int axis = stage_.rank; axis < stage_.axes(); ++axis) terms *= terms_along(axis);
-    const std::int64_t block = sums ? kSumBlock : kPolledBlock;
-    if (terms <= static_cast<double>(sums && nest_.is_contraction ? kContractionSumBlock : block) ||
-        (!sums && !polls_)) {
-      return;
-    }
-
-    double inner = 1;
-    for (block_axis_ = stage_.axes() - 1; block_axis_ > stage_.rank; --block_axis_) {
-      if (inner * terms_along(block_axis_) > static_cast<double>(block) * 1.5) break;
-      inner *= terms_along(block_axis_);
-    }
-    const bool steps_add_up = block_axis_ != nest_.vector_axis && block_axis_ != nest_.dot_axis;
-    block_steps_ = std::max<std::int64_t>(
-        1, block / std::llround(std::max(inner, 1.0) * (steps_add_up ? nest_.unroll[block_axis_] : 1)));
-    if (sums) totals_ = terms <= kSumBlock * kNarrowBlocks ? Type::f32 : Type::f64;
-  }
-
-  /// The range of an axis whose extent may depend on the loops around it.
-  AxisRange range_of(int axis, const RegisterTile& tile) const {
-    AxisRange range = ranges_[axis];
-    if (dependence_.of(stage_.extents[axis]) == 0) return range;
+  static Indices starts_of(const RegisterTile& tile) {
     Indices starts;
-    for (const RegisterTile::Axis& outer : tile.axes) starts.push_back(outer.start);
-    range.extent = replace_axes(range.extent, starts);
+    for (const RegisterTile::Axis& axis : tile.axes) starts.push_back(axis.start);
+    return starts;
+  }
+  static int lanes_along(int axis, const RegisterTile& tile) { return axis == tile.vector_axis ? tile.lanes : 1; }
+  [[nodiscard]] int step_along(int axis, const RegisterTile& tile) const {
+    return nest_.unroll[axis] * lanes_along(axis, tile);
+  }
+
+  /// The range of an axis, whose extent may depend on whether this is the last chunk.
+  [[nodiscard]] AxisRange range_of(int axis, const RegisterTile& tile) const {
+    if (dependence_.of(stage_.extents[axis]) == 0) return ranges_[axis];
+    const IndexExpr extent = with_known(stage_.extents[axis], tile.known_guards);
+    AxisRange range = AxisRange::whole(replace_axes(extent, starts_of(tile)));
+    const IndexExpr usual = decide_indicators(extent, [](const IndexExpr&) { return false; });
+    const IndexExpr last = decide_indicators(extent, [](const IndexExpr&) { return true; });
+    if (usual.constant() && last.constant()) range.lengths = {usual.offset(), last.offset()};
     return range;
   }
 
-  /// Parts multiply from axis to axis, so only two axes get them.
-  std::vector<AxisRange> parts_of(const AxisRange& range, int axis) {
-    if (std::popcount(split_axes_ & ~bit(axis)) >= 2) return {range};
-    std::vector<AxisRange> parts = split_at_guards(range, axis, member_);
-    if (parts.size() > 1) split_axes_ |= bit(axis);
-    return parts;
+  [[nodiscard]] std::vector<AxisRange> parts_of(AxisRange range, int axis, const RegisterTile& tile) const {
+    range.known_guards = tile.known_guards;
+    if ((loops_.cut_axes & bit(axis)) == 0) return {range};
+    return cut_at_conditions(range, axis, stage_.extents[axis], conditions_);
   }
 
   void parallel_loops(int axis, RegisterTile tile) {
     if (axis == stage_.rank) return register_tile(tile);
-    AxisRange range = range_of(axis, tile);
+    AxisRange range = ranges_[axis];
     if (const auto ends = live_ends(stage_, axis, tile)) {
       // Elements that nothing reads may be computed all the same, which saves masks.
-      const int grain =
-          nest_.unroll[axis] % 2 == 0 && nest_.unroll[axis] > 2 ? nest_.step(axis) / 2 : nest_.step(axis);
-      range.extent =
-          min(range.extent, scope_.name(ceil_div(max(ends->any_row - range.start, 0), grain)) * grain);
-      if (!range.lengths.empty()) range.lengths.insert({0, grain, nest_.step(axis)});
+      const int step = step_along(axis, tile);
+      const int grain = nest_.unroll[axis] % 2 == 0 && nest_.unroll[axis] > 2 ? step / 2 : step;
+      range.extent = min(range.extent, scope_.name(ceil_div(max(ends->any_row - range.start, 0), grain)) * grain);
+      if (!range.lengths.empty()) range.lengths.insert({0, grain, step});
     }
     const Body inner = [&](const RegisterTile& placed) { parallel_loops(axis + 1, placed); };
-    for (AxisRange& part : parts_of(range, axis)) {
-      RegisterTile in_part = tile;
-      in_part.known_guards.merge(part.known_guards);
-      if (axis + 1 == stage_.rank && axis == nest_.vector_axis && streams_ && !stage_.reduces()) {
-        align_stores(axis, part, in_part, inner);
+    for (const AxisRange& part : parts_of(range, axis, tile)) {
+      tile.known_guards = part.known_guards;
+      if (axis + 1 < stage_.rank || stage_.reduces()) {
+        all_steps(axis, part, tile, inner);
+        continue;
       }
-      const IndexExpr extent = scope_.name(part.extent);
-      const IndexExpr done = whole_steps(axis, part.start, extent, in_part, inner);
-      remainder(axis, {part.start + done, extent - done, part.lengths}, in_part, inner);
+      if (loops_.block_axis < 0) poll(tile, axis, part.extent);
+      const AxisRange aligned = axis == nest_.vector_axis && streams_ ? align_stores(axis, part, tile, inner) : part;
+      in_blocks(axis, aligned, tile, [&](const AxisRange& block) { all_steps(axis, block, tile, inner); });
     }
   }
 
-  /// Peels the places before the first aligned vector off a long row.
-  void align_stores(int axis, AxisRange& range, RegisterTile tile, const Body& body) {
+  /// Peels the places before the first aligned vector off a long row, and returns the rest.
+  AxisRange align_stores(int axis, const AxisRange& range, RegisterTile tile, const Body& body) {
     const Pipeline& pipeline = scope_.pipeline;
     const Access& streamed = std::ranges::find_if(stage_.stores, [&](const Store& store) {
                                return can_stream(store, stage_, pipeline);
                              })->access;
     const int bytes = size_of(pipeline.buffers[streamed.buffer].type);
     const IndexExpr offset = pipeline.offset(streamed);
-    if (slope(offset, axis) != 1 || pipeline.estimate(range.extent) * bytes < kAlignedRowBytes) return;
-    Indices starts;
+    const double length = std::min(member_.workload.extents[axis], static_cast<double>(range.longest));
+    if (slope(offset, axis) != 1 || length * bytes < kAlignedRowBytes) return range;
     tile.axes[axis] = {range.start};
-    for (const RegisterTile::Axis& outer : tile.axes) starts.push_back(outer.start);
     const Vec address =
-        scope_.address_of(streamed.buffer) + scope_.lower(replace_axes(offset, starts) * bytes);
+        scope_.address_of(streamed.buffer) + scope_.lower(replace_axes(offset, starts_of(tile)) * bytes);
     const Vec gap = (-address >> std::countr_zero(static_cast<unsigned>(bytes))) & (nest_.lanes - 1);
-    const Vec head = select(streams_, compute(Op::minimum, {gap, scope_.lower(range.extent)}), 0);
-    tile.active = scope_.name(head, nest_.lanes);
-    builder_.branch(0 < head, [&] { body(tile); });
-    range = {range.start + *tile.active, range.extent - *tile.active};
+    const IndexExpr head =
+        scope_.name(select(streams_, compute(Op::minimum, {gap, scope_.lower(range.extent)}), 0), nest_.lanes);
+    single_steps(axis, {range.start, head}, range, tile, body);
+    return {.start = range.start + head, .extent = scope_.name(range.extent - head), .longest = range.longest};
+  }
+
+  /// Hands on the range whole, unless it is that of the block axis. Then each block is paid for and numbered.
+  void in_blocks(int axis, const AxisRange& range, const RegisterTile& tile, const RangeBody& body) {
+    if (axis != loops_.block_axis) return body(range);
+    const std::int64_t places = loops_.block_places;
+    // The blocks of an order start at fixed places, and others wherever the range does.
+    const IndexExpr lead = scope_.name(stage_.ordered() != nullptr ? floor_mod(range.start, places) : 0);
+    const IndexExpr length = lead + scope_.name(range.extent);
+    const IndexExpr count = ceil_div(length, places);
+    builder_.loop(scope_.lower(count), [&](Vec index) {
+      const IndexExpr from = scope_.name(index, constant_upper_bound(count)) * places;
+      const IndexExpr skipped = lead == 0 ? from : scope_.name(max(from, lead));
+      AxisRange block{.start = range.start - lead + skipped,
+                      .extent = scope_.name(min(from + places, length) - skipped),
+                      .longest = std::min(places, range.longest)};
+      for (const std::int64_t whole : lead == 0 ? range.lengths : std::set<std::int64_t>()) {
+        if (whole % places != 0) block.lengths.insert(whole % places);
+        if (whole >= places) block.lengths.insert(places);
+      }
+      if (block.lengths.size() == 1) block.extent = *block.lengths.begin();
+      if (stage_.ordered() != nullptr) accumulators_->enter_block(block_number(block.start, tile));
+      poll(tile, axis, block.extent);
+      body(block);
+    });
+  }
+
+  /// Of a place on the block axis, with each serial extent rounded up to a power of two.
+  Vec block_number(const IndexExpr& place, const RegisterTile& tile) {
+    Vec number = builder_.integer(0);
+    for (int axis = stage_.rank; axis <= loops_.block_axis; ++axis) {
+      if (axis > stage_.rank) {
+        number = number << (64 - compute(Op::leading_zeros, {scope_.lower(max(stage_.extents[axis], 1) - 1)}));
+      }
+      number = number + scope_.lower(axis == loops_.block_axis ? place : tile.axes[axis].start);
+    }
+    return number >> std::countr_zero(static_cast<std::uint64_t>(loops_.block_places));
+  }
+
+  /// Pays for `places` along an axis, and the loops inside it.
+  void poll(const RegisterTile& tile, int axis, const IndexExpr& places) {
+    if (!loops_.polls) return;
+    double cycles = member_.workload.cycles_per_point;
+    for (int other = 0; other < stage_.axes(); ++other) {
+      const std::int64_t inner = std::min(ranges_[other].longest, kTypicalLength);
+      if (other != axis) cycles *= static_cast<double>(other < axis ? tile.span(other) : inner);
+    }
+    constexpr int kScale = 16;
+    const Vec scaled = scope_.lower(places * static_cast<std::int64_t>(std::ceil(cycles * kScale)));
+    builder_.poll((scaled >> std::countr_zero<unsigned>(kScale)) + 1);
+  }
+
+  void all_steps(int axis, const AxisRange& range, const RegisterTile& tile, const Body& body) {
+    const bool can_drop_lanes = axis == tile.vector_axis && axis < stage_.rank && nest_.packed.empty();
+    if (can_drop_lanes && range.longest <= 1) return scalar_steps(axis, range, tile, body);
+    const IndexExpr extent = scope_.name(range.extent);
+    const IndexExpr done = range.longest < step_along(axis, tile) ? 0 : whole_steps(axis, range.start, extent, tile, body);
+    remainder(axis, {range.start + done, extent - done}, range, tile, body);
   }
 
   /// Runs the whole register tiles of an axis, and returns the places that they cover.
   IndexExpr whole_steps(int axis, const IndexExpr& start, const IndexExpr& extent, RegisterTile tile,
                         const Body& body) {
-    const int step = nest_.step(axis);
+    const int step = step_along(axis, tile);
     const IndexExpr count = scope_.name(floor_div(extent, step));
-    const auto steps_from = [&](const IndexExpr& first, const IndexExpr& how_many) {
-      builder_.loop(scope_.lower(how_many), [&](Vec index) {
-        tile.axes[axis] = {start + (first + scope_.name(index, constant_upper_bound(how_many))) * step,
-                           nest_.unroll[axis]};
-        body(tile);
-      });
-    };
-    const bool is_innermost_map = polls_ && !stage_.reduces() && axis + 1 == stage_.rank;
-    if (axis != block_axis_ && !is_innermost_map) {
-      steps_from(0, count);
-      return count * step;
-    }
-
-    const std::int64_t block = is_innermost_map ? kPolledBlock : block_steps_;
-    const IndexExpr blocks = max(ceil_div(count, block), 1);
-    builder_.loop(scope_.lower(blocks), [&](Vec index) {
-      const IndexExpr first = scope_.name(index, constant_upper_bound(blocks)) * block;
-      const IndexExpr how_many = scope_.name(min(block, count - first));
-      steps_from(first, how_many);
-      const auto between_blocks = [&] {
-        if (accumulators_ != nullptr) accumulators_->end_block();
-        poll(tile, axis, how_many * step);
-      };
-      // After the last block of the only serial loop, the sums are finished instead.
-      if (axis != stage_.rank || split_axes_ != 0) return between_blocks();
-      builder_.branch(scope_.holds(count - first - block - 1), between_blocks);
+    builder_.loop(scope_.lower(count), [&](Vec index) {
+      tile.axes[axis] = {start + scope_.name(index, constant_upper_bound(count)) * step, nest_.unroll[axis]};
+      body(tile);
     });
     return count * step;
   }
 
-  /// Pays for `places` along an axis, and the loops inside it.
-  void poll(const RegisterTile& tile, int axis, const IndexExpr& places) {
-    if (!polls_ || places == 0) return;
-    double cycles = cycles_per_point_;
-    for (int other = 0; other < stage_.axes(); ++other) {
-      if (other != axis) {
-        cycles *= other < axis ? tile.span(other) : std::min(upper_bound(ranges_[other].extent), 1024.0);
-      }
-    }
-    // Even a loop without whole steps has a remainder to pay for.
-    const int extra = axis < stage_.axes() ? nest_.step(axis) : 0;
-    builder_.poll(scope_.lower((places + extra) * static_cast<std::int64_t>(std::ceil(cycles))));
-  }
-
-  /// The places after the whole steps, fewer than one step's.
-  void remainder(int axis, const AxisRange& rest, RegisterTile tile, const Body& body) {
-    const int step = nest_.step(axis);
-    const int unit = axis == nest_.vector_axis ? nest_.lanes : 1;
+  /// The `rest` of a range after its whole steps, fewer places than one step's.
+  void remainder(int axis, const AxisRange& rest, const AxisRange& range, RegisterTile tile, const Body& body) {
+    const int step = step_along(axis, tile);
+    const int unit = lanes_along(axis, tile);
     if (step == 1) return;
     const Vec left = scope_.lower(rest.extent);
     const auto exactly = [&](const IndexExpr& start, std::int64_t places) {
       tile.axes[axis] = {start, static_cast<int>((places + unit - 1) / unit)};
-      if (axis == nest_.vector_axis) {
-        tile.active = places % unit != 0 ? std::optional<IndexExpr>(places) : std::nullopt;
-      }
+      if (unit > 1) tile.active = places % unit != 0 ? std::optional<IndexExpr>(places) : std::nullopt;
       body(tile);
     };
+    const auto is_ragged = [&](std::int64_t length) { return length % unit != 0 && length > unit; };
+    const bool overlaps = loops_.tail == Loops::Tail::overlapping && std::ranges::any_of(range.lengths, is_ragged);
 
-    if (!rest.lengths.empty()) {
+    if (!range.lengths.empty() && !overlaps) {
       std::set<std::int64_t> remainders;
-      for (const std::int64_t length : rest.lengths) remainders.insert(length % step);
+      for (const std::int64_t length : range.lengths) remainders.insert(length % step);
       for (const std::int64_t places : remainders) {
         if (places > 0) builder_.branch(equal(left, places), [&] { exactly(rest.start, places); });
       }
-    } else if (nest_.is_contraction && unit == 1 && axis < stage_.rank) {
-      // Each pass rereads the shared operand, so rows go in pairs.
+    } else if (loops_.pairs_rows && unit == 1 && axis < stage_.rank && step > 2) {
       const IndexExpr pairs = scope_.name(floor_div(scope_.name(rest.extent), 2));
-      if (step > 2) {
-        builder_.loop(scope_.lower(pairs), [&](Vec pair) { exactly(rest.start + scope_.name(pair) * 2, 2); });
-      }
+      builder_.loop(scope_.lower(pairs), [&](Vec pair) { exactly(rest.start + scope_.name(pair) * 2, 2); });
       builder_.branch(not_equal(left & 1, 0), [&] { exactly(rest.start + pairs * 2, 1); });
     } else {
-      single_steps(axis, rest, tile, body);
+      single_steps(axis, rest, range, tile, body);
     }
   }
 
-  /// One place at a time, or one masked vector.
-  void single_steps(int axis, const AxisRange& range, RegisterTile tile, const Body& body) {
-    const int unit = axis == nest_.vector_axis ? nest_.lanes : 1;
-    builder_.loop(scope_.lower(ceil_div(scope_.name(range.extent), unit)), [&](Vec index) {
-      const IndexExpr done = scope_.name(index) * unit;
-      tile.axes[axis] = {range.start + done};
-      if (axis == nest_.vector_axis) tile.active = scope_.name(min(range.extent - done, unit));
+  /// One place or one vector at a time, over `some` of a range.
+  void single_steps(int axis, const AxisRange& some, const AxisRange& range, RegisterTile tile, const Body& body) {
+    const int unit = lanes_along(axis, tile);
+    const Loops::Tail tail = unit > 1 ? loops_.tail : Loops::Tail::masked;
+    const IndexExpr length = scope_.name(some.extent);
+    const auto vectors = [&](const IndexExpr& count, const auto& place) {
+      builder_.loop(scope_.lower(count), [&](Vec index) {
+        place(scope_.name(index, constant_upper_bound(count)) * unit);
+        body(tile);
+      });
+    };
+    if (tail == Loops::Tail::masked) {
+      vectors(ceil_div(length, unit), [&](const IndexExpr& done) {
+        tile.axes[axis] = {some.start + done};
+        if (unit > 1) tile.active = scope_.name(min(length - done, unit));
+      });
+    } else if (tail == Loops::Tail::scalar) {
+      const IndexExpr count = nest_.unroll[axis] == 1 ? 0 : floor_div(length, unit);
+      vectors(count, [&](const IndexExpr& done) { tile.axes[axis] = {some.start + done}; });
+      scalar_steps(axis, {some.start + count * unit, length - count * unit}, tile, body);
+    } else {
+      const IndexExpr last = range.start + range.extent - unit;
+      const bool is_long = !range.lengths.empty() && *range.lengths.begin() >= unit;
+      builder_.branch(
+          is_long ? builder_.literal(Type::boolean, 1) : scope_.holds(range.longest < unit ? -1 : range.extent - unit),
+          [&] {
+            vectors(ceil_div(length, unit),
+                    [&](const IndexExpr& done) { tile.axes[axis] = {scope_.name(min(some.start + done, last))}; });
+          },
+          [&] { scalar_steps(axis, some, tile, body); });
+    }
+  }
+
+  /// Along the vector axis, without lanes.
+  void scalar_steps(int axis, const AxisRange& range, RegisterTile tile, const Body& body) {
+    tile.vector_axis = -1;
+    tile.lanes = 1;
+    builder_.loop(scope_.lower(range.extent), [&](Vec index) {
+      tile.axes[axis] = {range.start + scope_.name(index)};
       body(tile);
     });
   }
@@ -265,57 +263,52 @@ class NestEmitter {
     if (!stage_.reduces()) {
       return TileValues(scope_, member_, dependence_, tile).store(/*each_step=*/false, streams_);
     }
-    const IndexExpr steps = stage_.rank < stage_.axes() ? range_of(stage_.rank, tile).extent : 1;
-    poll(tile, stage_.rank,
-         block_axis_ < 0             ? steps
-         : block_axis_ > stage_.rank ? 0
-                                     : min(steps, block_steps_ * nest_.step(block_axis_)));
-    Accumulators accumulators(scope_, member_, dependence_, tile, totals_);
+    if (loops_.block_axis < 0) {
+      poll(tile, stage_.rank, stage_.rank < stage_.axes() ? range_of(stage_.rank, tile).extent : 1);
+    }
+    Accumulators accumulators(scope_, member_, dependence_, tile);
     accumulators_ = &accumulators;
     serial_loops(stage_.rank, tile);
     accumulators_ = nullptr;
     accumulators.finish(streams_);
   }
 
-  void serial_loops(int axis, const RegisterTile& tile) {
+  void serial_loops(int axis, RegisterTile tile) {
     if (axis == stage_.axes()) return accumulators_->step(tile);
     const Body inner = [&](const RegisterTile& placed) { serial_loops(axis + 1, placed); };
     const auto ends = live_ends(stage_, axis, tile);
-    for (AxisRange& part : parts_of(range_of(axis, tile), axis)) {
-      RegisterTile in_part = tile;
-      in_part.known_guards.merge(part.known_guards);
-      const auto up_to = [&](const IndexExpr& end) {
-        return scope_.name(min(part.extent, max(end - part.start, 0)));
-      };
-      if (ends) {
-        RegisterTile inside = in_part;
-        for (const IndexExpr& guard : ends->guards) inside.known_guards[guard] = true;
-        const IndexExpr done = whole_steps(axis, part.start, up_to(ends->all_rows), inside, inner);
-        single_steps(axis, {part.start + done, up_to(ends->any_row) - done}, in_part, inner);
-      } else {
-        const IndexExpr extent = scope_.name(part.extent);
-        const IndexExpr done = whole_steps(axis, part.start, extent, in_part, inner);
-        remainder(axis, {part.start + done, extent - done, part.lengths}, in_part, inner);
-      }
+    const std::vector<AxisRange> parts = parts_of(range_of(axis, tile), axis, tile);
+    for (AxisRange part : parts) {
+      tile.known_guards = part.known_guards;
+      if (ends) part = {part.start, scope_.name(min(part.extent, max(ends->any_row - part.start, 0)))};
+      in_blocks(axis, part, tile, [&](const AxisRange& range) {
+        ends ? steps_until(axis, range, *ends, tile, inner) : all_steps(axis, range, tile, inner);
+        const int unit = lanes_along(axis, tile);
+        if (unit > 1 && part.start != parts.back().start) accumulators_->reclaim_lanes(floor_mod(-range.extent, unit));
+      });
     }
+  }
+
+  /// Whole steps while the guards hold in every row, and then single ones that ask.
+  void steps_until(int axis, const AxisRange& range, const LiveEnds& ends, const RegisterTile& tile, const Body& body) {
+    RegisterTile inside = tile;
+    for (const IndexExpr& guard : ends.guards) inside.known_guards[guard] = true;
+    const IndexExpr sure = scope_.name(min(range.extent, max(ends.all_rows - range.start, 0)));
+    const IndexExpr done = whole_steps(axis, range.start, sure, inside, body);
+    single_steps(axis, {range.start + done, range.extent - done}, range, tile, body);
   }
 
   Scope& scope_;
   Builder& builder_;
+  const Group& group_;
   const Member& member_;
   const Stage& stage_;
   const Nest& nest_;
+  const Loops& loops_;
   const Dependence dependence_;
   const std::vector<AxisRange> ranges_;
-  const bool is_alone_;
-  const double cycles_per_point_;
+  const Indices conditions_;
   const Vec streams_;  ///< Whether results bypass the caches. Absent if they never do.
-
-  bool polls_ = false;
-  int block_axis_ = -1;
-  std::int64_t block_steps_ = 0;
-  std::optional<Type> totals_;
-  VariableSet split_axes_ = 0;
   Accumulators* accumulators_ = nullptr;
 };
 
@@ -323,16 +316,12 @@ class NestEmitter {
 
 void emit_nest(Scope& scope, const Group& group, const Member& member) {
   Builder& builder = scope.builder;
-  const auto emit = [&](const Member& version, Vec streams) {
-    NestEmitter(scope, group, version, streams).run();
-  };
-  const Vec streams = results_are_large(scope, member);
-  // A reduction has too many stores to emit them twice on the chance.
-  if (builder.known(streams).value_or(member.stage.reduces() ? 0 : 1) == 0) return emit(member, {});
-  const auto unrolled_axes = std::ranges::count_if(member.nest.unroll, [](int copies) { return copies > 1; });
-  if (builder.known(streams) || member.stage.rank == 1 || unrolled_axes > 1) return emit(member, streams);
+  const auto emit = [&](const Member& version, Vec streams) { NestEmitter(scope, group, version, streams).run(); };
+  const Vec streams = scope.holds(member.loops.streams);
+  if (builder.known(streams) == 0) return emit(member, {});
+  if (!member.loops.has_streaming_version) return emit(member, streams);
 
-  // Short rows would pay for asking in each of them. The second version waits for memory, so it can be small.
+  // That version waits for memory, so it can be small.
   Member small = member;
   small.nest.unroll[small.nest.vector_axis] = 1;
   builder.branch(streams, [&] { emit(small, builder.literal(Type::boolean, 1)); }, [&] { emit(member, {}); });

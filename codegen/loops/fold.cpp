@@ -37,9 +37,9 @@ std::optional<std::uint64_t> evaluate(const Instruction& instruction, Type type,
   // clang-format on
 }
 
-class Folder {
+class InstructionFolder {
  public:
-  Folder(Builder& builder, const Instruction& instruction)
+  InstructionFolder(Builder& builder, const Instruction& instruction)
       : builder_(builder), instruction_(instruction), a_(operand(0)), b_(operand(1)) {}
 
   Vec fold() {
@@ -166,7 +166,7 @@ class Folder {
 
 }  // namespace
 
-Vec fold(Builder& builder, const Instruction& instruction) { return Folder(builder, instruction).fold(); }
+Vec fold(Builder& builder, const Instruction& instruction) { return InstructionFolder(builder, instruction).fold(); }
 
 std::int64_t stored_bits(Type type, std::int64_t value) {
   const int width = type == Type::boolean ? 1 : 8 * size_of(type);

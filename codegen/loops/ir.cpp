@@ -14,7 +14,7 @@ constexpr std::array kCodeNames = {
     "literal", "table", "argument", "begin", "end", "scratch", "memo", "sink", "shuffle", "extract", "insert",
     "reinterpret", "convert", "select", "add", "subtract", "multiply", "divide", "multiply_high", "fma",
     "negate", "abs", "sqrt", "floor", "ceil", "trunc", "round", "minimum", "maximum", "equal", "not_equal",
-    "less", "less_equal", "and", "or", "xor", "shift_left", "shift_right", "any", "dot",
+    "less", "less_equal", "and", "or", "xor", "shift_left", "shift_right", "popcount", "leading_zeros", "any", "dot",
     "scale", "exponent", "mantissa", "rsqrt_estimate", "lookup",
     "load", "store", "stream", "prefetch", "forget_loads", "variable", "get", "set",
     "loop", "branch", "otherwise", "close", "poll", "fail"};

@@ -33,6 +33,7 @@ enum class Code : std::uint8_t {
   equal, not_equal, less, less_equal,
   bit_and, bit_or, bit_xor,
   shift_left, shift_right,  ///< By less than the width.
+  popcount, leading_zeros,
   any,
   dot,            ///< (sum, a, b), as `Builder::dot`.
 

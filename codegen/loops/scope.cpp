@@ -12,7 +12,7 @@ constexpr int kUnknownLimit = -1;
 std::optional<int> lanes_of(const IndexExpr& index) {
   std::optional<int> lanes;
   any_leaf(index, [&](const Atom& leaf) {
-    if (leaf.is_variable() && leaf.id == kLaneVariable) lanes = leaf.a.offset();
+    if (is(leaf, VariableKind::lane)) lanes = leaf.a.offset();
     return lanes.has_value();
   });
   return lanes;
@@ -25,15 +25,15 @@ IndexExpr lane_variable(int lanes) { return IndexExpr::variable(kLaneVariable, l
 IndexExpr at_lane(const IndexExpr& index, const IndexExpr& lane) {
   if (!uses_variable(index, kLaneVariable)) return index;
   return substitute(index, [&](const Atom& leaf) {
-    return leaf.is_variable() && leaf.id == kLaneVariable ? std::optional(lane) : std::nullopt;
+    return is(leaf, VariableKind::lane) ? std::optional(lane) : std::nullopt;
   });
 }
 
-Scope::Scope(const Group& group, const Pipeline& pipeline, const Target& target)
+Scope::Scope(const Group& group, const Pipeline& pipeline)
     : pipeline(pipeline),
-      builder(target),
+      builder(pipeline.target),
       group_(group),
-      next_variable_(kFirstTileVariable + static_cast<int>(group.axes.size())) {}
+      next_variable_(kFirstValueVariable + static_cast<int>(group.axes.size())) {}
 
 void Scope::define(int variable, Vec value) { variables_[variable] = value; }
 
@@ -49,9 +49,9 @@ IndexExpr Scope::name(const IndexExpr& value) {
   return name(lower(value), bound ? std::optional(std::max<std::int64_t>(*bound, 0) + 1) : std::nullopt);
 }
 
-Vec Scope::argument(const Binding& binding) {
-  const auto position = std::ranges::find(arguments, binding) - arguments.begin();
-  if (position == std::ssize(arguments)) arguments.push_back(binding);
+Vec Scope::argument(const KernelArgument& wanted) {
+  const auto position = std::ranges::find(arguments, wanted) - arguments.begin();
+  if (position == std::ssize(arguments)) arguments.push_back(wanted);
   return builder.argument(static_cast<int>(position));
 }
 
@@ -76,6 +76,7 @@ Vec Scope::lower(const Atom& atom) {
   }
   // The executor works out what depends on symbols alone, once for all tasks.
   if (!any_leaf(IndexExpr(atom), &Atom::is_variable)) return argument({.size = IndexExpr(atom)});
+  if (atom.kind == Atom::Kind::indicator) return builder.cast(holds(atom.a), Type::i64);
   const Vec a = lower(atom.a);
   const Vec b = lower(atom.b);
   if (atom.kind == Atom::Kind::minimum || atom.kind == Atom::Kind::maximum) {
@@ -106,7 +107,7 @@ Vec Scope::lower(const IndexExpr& index, Type type) {
 
 std::optional<IndexExpr> Scope::lane_stride(const IndexExpr& index) const {
   const bool uses_vector = any_leaf(index, [&](const Atom& leaf) {
-    return leaf.is_variable() && leaf.id != kLaneVariable && variables_.at(leaf.id).lanes() > 1;
+    return is(leaf, VariableKind::value) && variables_.at(leaf.id).lanes() > 1;
   });
   return uses_vector ? std::nullopt : slope(index, kLaneVariable);
 }

@@ -9,21 +9,18 @@
 
 namespace sinter::codegen {
 
-/// The variable that counts the lanes of a vector.
-constexpr int kLaneVariable = kFirstTileVariable - 1;
-
 /// What a kernel's argument stands for: a buffer's address, or else a size.
-struct Binding {
+struct KernelArgument {
   BufferId buffer = -1;
   IndexExpr size;
 
-  friend bool operator==(const Binding&, const Binding&) = default;
+  friend bool operator==(const KernelArgument&, const KernelArgument&) = default;
 };
 
 /// Gives the indices and buffers of one kernel their values in the vector IR.
 class Scope {
  public:
-  Scope(const Group& group, const Pipeline& pipeline, const Target& target);
+  Scope(const Group& group, const Pipeline& pipeline);
 
   /// Gives a tile variable its value.
   void define(int variable, Vec value);
@@ -44,11 +41,11 @@ class Scope {
 
   const Pipeline& pipeline;
   Builder builder;
-  std::vector<Binding> arguments;
+  std::vector<KernelArgument> arguments;
   std::int64_t spare_bytes = 0;
 
  private:
-  Vec argument(const Binding& binding);
+  Vec argument(const KernelArgument& wanted);
   Vec scratch_at(const IndexExpr& offset);
   Vec lower(const Atom& atom);
 

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/codegen/graph/op_table.h"
 #include "sinter/codegen/loops/shuffles.h"
+#include "sinter/codegen/schedule/plan_loops.h"
+#include "sinter/codegen/stage/blocking.h"
+#include "sinter/codegen/stage/cost.h"
 
 namespace sinter::codegen {
 namespace {
@@ -23,7 +27,7 @@ std::vector<Point> with_fold_steps(const std::vector<Point>& points, const Indic
   std::int64_t steps = 1;
   for (const IndexExpr& index : indices) {
     any_leaf(index, [&](const Atom& leaf) {
-      if (leaf.is_variable() && leaf.id == kFoldVariable) steps = leaf.a.offset();
+      if (is(leaf, VariableKind::fold)) steps = leaf.a.offset();
       return false;
     });
   }
@@ -61,36 +65,48 @@ Point project(Point point, VariableSet axes) {
   return point;
 }
 
-bool can_stream(const Store& store, const Stage& stage, const Pipeline& pipeline) {
-  return !store.each_step && pipeline.buffers[store.access.buffer].kind != Buffer::Kind::tile &&
-         !stage.reads(store.access.buffer);
+IndexExpr with_known(const IndexExpr& index, const std::map<IndexExpr, bool>& conditions) {
+  if (conditions.empty()) return index;
+  return decide_indicators(index, [&](const IndexExpr& condition) {
+    const auto known = conditions.find(condition);
+    return known == conditions.end() ? std::nullopt : std::optional(known->second);
+  });
 }
 
-Vec combine(Op op, Vec accumulated, Vec value) {
-  constexpr std::array kSteps = {Op::add, Op::multiply, Op::minimum, Op::maximum};
-  return compute(kSteps[static_cast<int>(op) - static_cast<int>(Op::sum)], {accumulated, value});
+Vec combine(Op reduction, Vec accumulated, Vec value) {
+  if (!accumulated || !value) return accumulated ? accumulated : value;
+  return compute(info(reduction).combiner.value(), {accumulated, value});
 }
+
+Vec combine_halves(Op reduction, std::vector<Vec> partials) {
+  for (std::size_t half = partials.size() / 2; half > 0; half /= 2) {
+    for (std::size_t k = 0; k < half; ++k) partials[k] = combine(reduction, partials[k], partials[k + half]);
+  }
+  return partials[0];
+}
+
+Vec without_negative_zero(Op reduction, Vec total) { return reduction == Op::sum ? total + 0 : total; }
 
 TileValues::TileValues(Scope& scope, const Member& member, const Dependence& dependence, RegisterTile tile,
                        StateLookup states)
     : scope_(scope),
       builder_(scope.builder),
+      member_(member),
       stage_(member.stage),
       nest_(member.nest),
-      prefetches_(member.prefetches),
       dependence_(dependence),
       tile_(std::move(tile)),
       states_(std::move(states)) {}
 
 IndexExpr TileValues::index_at(const IndexExpr& index, const Point& point) {
-  return substitute(index, [&](const Atom& leaf) -> std::optional<IndexExpr> {
-    if (!leaf.is_variable() || leaf.id >= kLaneVariable) return std::nullopt;
-    if (leaf.id == kFoldVariable) return point[kFoldVariable];
-    if (leaf.id == tile_.vector_axis) {
-      return tile_.axes[leaf.id].start + point[leaf.id] * tile_.lanes + lane_variable(tile_.lanes);
+  return substitute(with_known(index, tile_.known_guards), [&](const Atom& leaf) -> std::optional<IndexExpr> {
+    if (is(leaf, VariableKind::fold)) return point[kFoldVariable];
+    if (is(leaf, VariableKind::axis)) {
+      const int lanes = leaf.id == tile_.vector_axis ? tile_.lanes : 1;
+      return tile_.axes[leaf.id].start + point[leaf.id] * lanes + lane_variable(lanes);
     }
-    if (leaf.id < kFoldVariable) return tile_.axes[leaf.id].start + point[leaf.id];
-    const Vec place = get(leaf.id - kFirstPositionVariable, point);
+    if (!is(leaf, VariableKind::position)) return std::nullopt;
+    const Vec place = get(expr_of(leaf), point);
     if (!positions_.contains(place.id)) positions_[place.id] = scope_.name(place);
     return positions_[place.id];
   });
@@ -110,7 +126,7 @@ Vec TileValues::live_lanes(const Point& point) {
 Vec TileValues::holds(const Guards& guards, const Point& point) {
   Vec all;
   for (const IndexExpr& guard : guards) {
-    const auto known = tile_.known_guards.find(guard);
+    const auto known = tile_.known_guards.find(with_known(guard, tile_.known_guards));
     const Vec one = known != tile_.known_guards.end() ? builder_.literal(Type::boolean, known->second ? 1 : 0)
                                                       : scope_.holds(index_at(guard, point));
     if (builder_.known(one) == 0) return one;
@@ -172,7 +188,7 @@ Vec TileValues::map(ExprId id, const Point& point) {
   const auto operand = [&](int k) { return get(expr.operands[k], point); };
   if (expr.op == Op::cast) {
     const Expr& source = stage_.exprs[expr.operands[0]];
-    if (expr.type == Type::i32 || expr.type == Type::u32) return get_as(expr.type, expr.operands[0], point);
+    if (is_integer(expr.type)) return get_as(expr.type, expr.operands[0], point);
     const bool is_small = source.kind == Kind::index && provably_nonnegative(source.index) &&
                           provably_less(source.index, std::numeric_limits<std::int32_t>::max());
     return builder_.cast(is_small ? get_as(Type::i32, expr.operands[0], point) : operand(0), expr.type);
@@ -202,7 +218,7 @@ bool TileValues::can_interleave(ExprId id) const {
   const VariableSet axes = dependence_.exprs[id];
   return tile_.vector_axis >= 0 && (axes & bit(tile_.vector_axis)) != 0 && (axes & bit(kFoldVariable)) == 0 &&
          tile_.lanes * size_of(stage_.exprs[id].type) == builder_.target().vector_bytes &&
-         !stage_.is_sequential() && !nest_.is_contraction;
+         member_.loops.interleaves;
 }
 
 /// Evaluates a function at up to four points as one long vector, whose registers then take turns
@@ -242,21 +258,43 @@ Vec TileValues::shifted_load(ExprId id, const Point& point, const Place& place) 
   return pick_lanes(pair, tile_.lanes, [shift = distance](int lane) { return lane + shift; });
 }
 
+BufferAccess TileValues::memory_of(BufferId buffer) {
+  return {scope_, buffer, tile_.lanes, member_.fetched_when_masked.contains(buffer)};
+}
+
 Vec TileValues::load(ExprId id, const Point& point) {
   const Expr& expr = stage_.exprs[id];
-  BufferAccess memory(scope_, expr.access, tile_.lanes);
+  BufferAccess memory = memory_of(expr.access.buffer);
   const Place place = place_of(expr.access, expr.guards, point);
   if (const Vec shifted = shifted_load(id, point, place)) return shifted;
-  if (!memory.is_strided(place) || uses_position(expr.access.indices)) return memory.load(place);
-
-  Indices indices = expr.access.indices;
-  indices.insert(indices.end(), expr.guards.begin(), expr.guards.end());
-  const std::vector<Point> points = with_fold_steps(points_of(tile_, dependence_.exprs[id]), indices);
-  std::vector<Place> places;
-  for (const Point& other : points) places.push_back(place_of(expr.access, expr.guards, other));
-  const std::vector<Vec> loaded = memory.load(places);
-  for (std::size_t k = 0; k < points.size(); ++k) values_[{id, points[k]}] = loaded[k];
+  if (!memory.is_strided(place) || uses_position(expr.access.indices) || uses_position(expr.guards)) {
+    return memory.load(place);
+  }
+  load_records(expr.access.buffer, dependence_.exprs[id] & stage_.serial_axes());
   return values_.at({id, point});
+}
+
+/// Does all the strided loads of a buffer together, so that the fields of a record share their vectors.
+void TileValues::load_records(BufferId buffer, VariableSet serial_axes) {
+  BufferAccess memory = memory_of(buffer);
+  std::vector<std::pair<ExprId, Point>> keys;
+  std::vector<Place> places;
+  for (ExprId id = 0; id < std::ssize(stage_.exprs); ++id) {
+    const Expr& expr = stage_.exprs[id];
+    Indices indices = expr.access.indices;
+    indices.insert(indices.end(), expr.guards.begin(), expr.guards.end());
+    if (expr.access.buffer != buffer || uses_position(indices)) continue;
+    // Outside the serial loops, their variables have no values.
+    if ((dependence_.exprs[id] & stage_.serial_axes()) != serial_axes) continue;
+    for (const Point& point : with_fold_steps(points_of(tile_, dependence_.exprs[id]), indices)) {
+      Place place = place_of(expr.access, expr.guards, point);
+      if (!memory.is_strided(place)) continue;
+      keys.emplace_back(id, point);
+      places.push_back(std::move(place));
+    }
+  }
+  const std::vector<Vec> loaded = memory.load(places);
+  for (std::size_t k = 0; k < keys.size(); ++k) values_[keys[k]] = loaded[k];
 }
 
 Vec TileValues::position(ExprId id, const Point& point) {
@@ -267,7 +305,7 @@ Vec TileValues::position(ExprId id, const Point& point) {
   const Vec place = is_signed(given.type()) ? select(wide < 0, wide + length, wide) : wide;
   const bool can_pad = expr.padding && (is_signed(given.type()) || *expr.padding >= 0);
   const Vec is_padding = can_pad ? equal(wide, *expr.padding) : builder_.literal(Type::boolean, 0);
-  const Vec matters = checked_lanes(id, point);
+  const Vec matters = expr.is_trusted ? builder_.literal(Type::boolean, 0) : checked_lanes(id, point);
   const Vec is_bad = matters & ~is_padding &
                      (builder_.reinterpret(length, Type::u64) <= builder_.reinterpret(place, Type::u64));
   builder_.rarely(builder_.any(is_bad),
@@ -284,8 +322,7 @@ Vec TileValues::groups(ExprId id, const Point& point) {
     return builder_.literal(expr.type, expr.bits, tile_.lanes * nest_.dot_group);
   }
   if (expr.kind == Kind::load) {
-    return groups_[key] = BufferAccess(scope_, expr.access, tile_.lanes)
-                              .load_groups(place_of(expr.access, {}, point), nest_.dot_group);
+    return groups_[key] = memory_of(expr.access.buffer).load_groups(place_of(expr.access, {}, point), nest_.dot_group);
   }
   std::vector<Vec> operands;
   for (const ExprId operand : expr.operands) operands.push_back(groups(operand, point));
@@ -294,17 +331,19 @@ Vec TileValues::groups(ExprId id, const Point& point) {
                                                   : builder_.apply(expr.op, operands);
 }
 
-Vec TileValues::accumulate(Op op, Vec accumulated, ExprId term, const Point& point, bool by_dot) {
-  if (by_dot) {
-    const NarrowProduct product = as_narrow_product(stage_, term).value();
-    const Vec first = groups(product.first, point);
-    return builder_.dot(builder_.splat(accumulated, tile_.lanes), first, groups(product.second, point));
-  }
+Vec TileValues::accumulate_dot(Vec accumulated, ExprId term, const Point& point) {
+  const NarrowProduct product = as_narrow_product(stage_, term).value();
+  const Vec first = groups(product.first, point);
+  return builder_.dot(builder_.splat(accumulated, tile_.lanes), first, groups(product.second, point));
+}
+
+Vec TileValues::accumulate(Op op, Order order, Vec accumulated, ExprId term, const Point& point) {
   const Expr& expr = stage_.exprs[term];
-  if (op != Op::sum || expr.op != Op::multiply || !is_float(expr.type)) {
-    return combine(op, accumulated, get(term, point));
-  }
+  if (!order.fuses || !accumulated) return combine(op, accumulated, get(term, point));
   const Vec first = get(expr.operands[0], point);
+  if (expr.op == Op::where) {
+    return select(first, accumulate(op, order, accumulated, expr.operands[1], point), accumulated);
+  }
   return builder_.multiply_add(first, get(expr.operands[1], point), accumulated);
 }
 
@@ -312,22 +351,31 @@ Vec TileValues::accumulate(Op op, Vec accumulated, ExprId term, const Point& poi
 Vec TileValues::fold(ExprId id, const Point& point) {
   const Expr& expr = stage_.exprs[id];
   const bool by_dot = nest_.dot_axis == kFoldVariable;
+  const auto steps = static_cast<unsigned>(expr.index.offset());
+  const int lanes = blocking_of(expr.order, expr.type, builder_.target()).lanes;
+  const bool starts_at_identity = by_dot || (expr.order.kind != Order::Kind::any && lanes == 1);
+  const Vec start = starts_at_identity ? builder_.literal(expr.type, identity_bits(expr.op, expr.type)) : Vec();
   const std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
-  std::vector<Vec> totals(points.size(), builder_.literal(expr.type, identity_bits(expr.op, expr.type)));
-  for (int step = 0; step < expr.index.offset(); step += by_dot ? nest_.dot_group : 1) {
+  std::vector partials(points.size(), std::vector(std::min<unsigned>(lanes, std::bit_ceil(steps)), start));
+  for (unsigned step = 0; step < steps; step += by_dot ? nest_.dot_group : 1) {
     for (std::size_t k = 0; k < points.size(); ++k) {
       Point at = points[k];
       at[kFoldVariable] = static_cast<std::uint8_t>(step);
-      totals[k] = accumulate(expr.op, totals[k], expr.operands[0], at, by_dot);
+      Vec& partial = partials[k][step % lanes];
+      partial = by_dot ? accumulate_dot(partial, expr.operands[0], at)
+                       : accumulate(expr.op, expr.order, partial, expr.operands[0], at);
     }
   }
-  for (std::size_t k = 0; k < points.size(); ++k) values_[{id, points[k]}] = totals[k];
+  for (std::size_t k = 0; k < points.size(); ++k) {
+    const Vec total = combine_halves(expr.op, std::move(partials[k]));
+    values_[{id, points[k]}] = lanes > 1 ? without_negative_zero(expr.op, total) : total;
+  }
   return values_.at({id, point});
 }
 
 void TileValues::prefetch() {
   constexpr int kLineBytes = 64;
-  for (const Prefetch& wanted : prefetches_) {
+  for (const Prefetch& wanted : member_.prefetches) {
     const int bytes = size_of(scope_.pipeline.buffers[wanted.buffer].type);
     std::optional<IndexExpr> last;
     for (const Point& point : with_fold_steps(points_of(tile_, wanted.axes), {wanted.offset})) {
@@ -359,7 +407,7 @@ void TileValues::store(bool each_step, Vec streams) {
 
   if (each_step == stage_.reduces()) prefetch();
   for (auto& [store, places, values] : pending) {
-    BufferAccess memory(scope_, store->access, tile_.lanes);
+    BufferAccess memory = memory_of(store->access.buffer);
     if (store->adds) {
       builder_.forget_loads();
       for (std::size_t k = 0; k < places.size(); ++k) memory.add(places[k], values[k]);

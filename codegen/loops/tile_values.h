@@ -35,11 +35,15 @@ using Point = std::array<std::uint8_t, kFoldVariable + 1>;
 std::vector<Point> points_of(const RegisterTile& tile, VariableSet axes);
 Point project(Point point, VariableSet axes);
 
-/// Whether a store could bypass the caches.
-bool can_stream(const Store& store, const Stage& stage, const Pipeline& pipeline);
+/// The index with the indicators of known conditions decided.
+IndexExpr with_known(const IndexExpr& index, const std::map<IndexExpr, bool>& conditions);
 
-/// One step of a sum, product, minimum or maximum.
-Vec combine(Op op, Vec accumulated, Vec value);
+/// One step of a reduction. An absent operand is the identity.
+Vec combine(Op reduction, Vec accumulated, Vec value);
+/// Ends a reduction `in_lanes`: combines a power of two of partial sums, each with the one half way round.
+Vec combine_halves(Op reduction, std::vector<Vec> partials);
+/// Partial sums that start from their first term, and not from zero, differ only in the sign of a zero.
+Vec without_negative_zero(Op reduction, Vec total);
 
 /// Evaluates a stage's expressions over a register tile, each once for the points that it tells apart. That
 /// alone makes a product's tile a microkernel: a row's broadcast and a column's load are shared.
@@ -55,8 +59,10 @@ class TileValues {
   Vec get(ExprId id, const Point& point);
   /// An `index` expression or a load of positions, in an integer type that is known to hold it.
   Vec get_as(Type type, ExprId id, const Point& point);
-  /// `accumulated` with one more term. `by_dot` takes a group of steps from `point` on.
-  Vec accumulate(Op op, Vec accumulated, ExprId term, const Point& point, bool by_dot);
+  /// `accumulated`, which may be absent, with one more term.
+  Vec accumulate(Op op, Order order, Vec accumulated, ExprId term, const Point& point);
+  /// The same with a whole group of steps from `point` on.
+  Vec accumulate_dot(Vec accumulated, ExprId term, const Point& point);
   /// Absent if the guards always hold.
   Vec holds(const Guards& guards, const Point& point);
   /// Absent if all lanes exist.
@@ -74,6 +80,8 @@ class TileValues {
   Vec interleaved(ExprId id, const Point& point);
   Vec shifted_load(ExprId id, const Point& point, const Place& place);
   Vec load(ExprId id, const Point& point);
+  void load_records(BufferId buffer, VariableSet serial_axes);
+  BufferAccess memory_of(BufferId buffer);
   Vec position(ExprId id, const Point& point);
   Vec fold(ExprId id, const Point& point);
   Vec groups(ExprId id, const Point& point);
@@ -85,9 +93,9 @@ class TileValues {
 
   Scope& scope_;
   Builder& builder_;
+  const Member& member_;
   const Stage& stage_;
   const Nest& nest_;
-  const std::vector<Prefetch>& prefetches_;
   const Dependence& dependence_;
   RegisterTile tile_;
   StateLookup states_;

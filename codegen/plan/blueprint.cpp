@@ -12,7 +12,12 @@
 #include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/axes.h"
 #include "sinter/codegen/stage/build_stages.h"
-#include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/stage/check_first.h"
+#include "sinter/codegen/stage/cost.h"
+#include "sinter/codegen/graph/simplify.h"
+#include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/stage/verify.h"
+#include "sinter/codegen/schedule/verify.h"
 #include "sinter/codegen/stage/merge_stages.h"
 #include "sinter/codegen/stage/remove_copies.h"
 
@@ -48,9 +53,15 @@ std::vector<Overwrite> find_overwrites(const Pipeline& pipeline) {
   return overwrites;
 }
 
-Pipeline make_pipeline(const Graph& graph, const Variant& variant, std::vector<Storage>& storage) {
-  Pipeline pipeline{.typical = variant.typical};
-  storage = choose_stored(graph, pipeline);
+/// A graph as stages, and why each of its nodes is stored or not.
+struct Fusion {
+  Pipeline pipeline;
+  std::vector<Storage> storage;
+};
+
+Fusion fuse(const Graph& graph, const Variant& variant, const Target& target, Choices& choices) {
+  Pipeline pipeline{.target = target, .choices = choices, .typical = variant.typical};
+  std::vector<Storage> storage = choose_stored(graph, pipeline);
   build_stages(graph, storage, pipeline);
   remove_copies(pipeline);
   remove_idle_stages(pipeline);
@@ -59,16 +70,12 @@ Pipeline make_pipeline(const Graph& graph, const Variant& variant, std::vector<S
     if (!stage.sorts) stage = order_axes(stage, pipeline);
   }
   merge_stages(pipeline);
-  return pipeline;
+  check_positions_first(pipeline);
+  verify(pipeline);
+  return {std::move(pipeline), std::move(storage)};
 }
 
-IndexExpr points_of(const Stage& stage) {
-  Shape extents = stage.extents;
-  for (IndexExpr& extent : extents) {
-    if (any_leaf(extent, &Atom::is_variable)) extent = constant_upper_bound(extent).value();
-  }
-  return product(extents);
-}
+IndexExpr points_of(const Stage& stage) { return product(stage.usual_extents()); }
 
 IndexExpr flops_of(const Stage& stage) {
   const Dependence dependence(stage);
@@ -77,9 +84,8 @@ IndexExpr flops_of(const Stage& stage) {
   for (auto id = std::ssize(stage.exprs) - 1; id >= 0; --id) {
     const Expr& expr = stage.exprs[id];
     if (expr.kind == Expr::Kind::fold) operations += fold_extent = expr.index.offset();
-    if (expr.kind != Expr::Kind::map || expr.op <= Op::where || dependence.in_step[id] != stage.reduces()) {
-      continue;
-    }
+    const bool computes = info(expr.op).real != nullptr || info(expr.op).integer != nullptr || expr.op == Op::fma;
+    if (!computes || dependence.in_step[id] != stage.reduces()) continue;
     operations += (dependence.exprs[id] & bit(kFoldVariable)) != 0 ? fold_extent : 1;
   }
   return points_of(stage) * operations;
@@ -87,9 +93,8 @@ IndexExpr flops_of(const Stage& stage) {
 
 class StepWriter {
  public:
-  StepWriter(const Graph& graph, const Target& target, const Pipeline& pipeline, const Schedule& schedule,
-             Blueprint& blueprint)
-      : graph_(graph), target_(target), pipeline_(pipeline), schedule_(schedule), blueprint_(blueprint) {}
+  StepWriter(const Graph& graph, const Pipeline& pipeline, const Schedule& schedule, Blueprint& blueprint)
+      : graph_(graph), pipeline_(pipeline), schedule_(schedule), blueprint_(blueprint) {}
 
   void run() {
     for (const Group& group : schedule_.setup) {
@@ -128,19 +133,19 @@ class StepWriter {
               .bytes = bytes_moved(group, pipeline_)};
     if (group.members[0].stage.sorts) return sorting(std::move(step), group.members[0].stage);
 
-    constexpr int kScale = 64;
+    constexpr int kScale = 256;
     for (const Member& member : group.members) {
-      const double cycles = cycles_per_point(member.stage) * 64 / target_.vector_bytes;
+      const double cycles = member.workload.cycles_per_point;
       step.cycles += points_of(member.stage) * std::llround(std::ceil(cycles * kScale));
       step.cycles += std::llround(cycles_for_constants(member.stage, pipeline_) * kScale);
       step.flops += flops_of(member.stage);
     }
     step.cycles = floor_div(step.cycles, kScale) + floor_div(step.bytes, 128);
 
-    EmittedKernel emitted = emit_kernel(group, pipeline_, target_);
+    EmittedKernel emitted = emit_kernel(group, pipeline_);
     step.kernel = std::move(emitted.kernel);
     step.scratch_bytes = pipeline_.expand(emitted.scratch_bytes);
-    for (const Binding& binding : emitted.arguments) {
+    for (const KernelArgument& binding : emitted.arguments) {
       step.arguments.push_back(binding.buffer < 0
                                    ? Argument{Argument::Kind::size, 0, pipeline_.expand(binding.size)}
                                    : argument_for(binding.buffer));
@@ -163,7 +168,6 @@ class StepWriter {
   }
 
   const Graph& graph_;
-  const Target& target_;
   const Pipeline& pipeline_;
   const Schedule& schedule_;
   Blueprint& blueprint_;
@@ -183,16 +187,16 @@ bool writes_inout(const Group& group, const Pipeline& pipeline) {
 }
 
 /// Appends the steps of one variant, which have no tasks in the runs that it does not serve.
-void add_variant(const Graph& graph, const Variant& variant, Pipeline& pipeline,
-                 const std::vector<Storage>& storage, const Target& target, bool explain,
-                 Blueprint& blueprint) {
+void add_variant(const Graph& graph, const Variant& variant, Fusion fusion, bool explain, Blueprint& blueprint) {
+  auto& [pipeline, storage] = fusion;
   for (Overwrite& overwrite : find_overwrites(pipeline)) {
     if (!overwrite.shape.empty()) overwrite.shape[0] *= variant.is_chosen;
     blueprint.overwrites.push_back(std::move(overwrite));
   }
-  const Schedule schedule = make_schedule(pipeline, target);
+  const Schedule schedule = make_schedule(pipeline);
+  verify(schedule, pipeline);
   const auto first = static_cast<int>(blueprint.steps.size());
-  StepWriter(graph, target, pipeline, schedule, blueprint).run();
+  StepWriter(graph, pipeline, schedule, blueprint).run();
   blueprint.arena_bytes = max(blueprint.arena_bytes, variant.within_reach(schedule.arena_bytes));
 
   bool overwrites = false;
@@ -217,12 +221,16 @@ void add_variant(const Graph& graph, const Variant& variant, Pipeline& pipeline,
 
 Blueprint make_blueprint(const Graph& graph, const Target& target, bool explain) {
   Blueprint blueprint{.step_of_node = std::vector(graph.nodes.size(), -1)};
-  std::vector<Storage> storage;
-  Pipeline pipeline = make_pipeline(graph, usual_variant(graph), storage);
-  for (const Variant& variant : choose_variants(graph, pipeline)) {
-    if (!blueprint.steps.empty()) pipeline = make_pipeline(graph, variant, storage);
-    add_variant(graph, variant, pipeline, storage, target, explain, blueprint);
+  Choices choices(graph.choices, explain);
+  Fusion usual = fuse(graph, usual_variant(graph), target, choices);
+  const std::vector<Variant> variants = choose_variants(graph, usual.pipeline);
+  add_variant(graph, variants[0], std::move(usual), explain, blueprint);
+  for (const Variant& variant : std::span(variants).subspan(1)) {
+    const Graph fixed = variant.fixed.empty() ? graph : specialise(graph, variant.fixed);
+    add_variant(fixed, variant, fuse(fixed, variant, target, choices), explain, blueprint);
   }
+  choices.check_all_met();
+  blueprint.choices = choices.text();
   return blueprint;
 }
 

@@ -68,6 +68,7 @@ struct Blueprint {
 
   std::string fusion_report;      ///< Which operations share a kernel, and why others do not.
   std::string schedule_report;    ///< Tiles, placement and vector tactics.
+  std::string choices;            ///< Every decision, as `Choices` reads it.
   std::vector<int> step_of_node;  ///< For drawing; -1 where no step computes the node.
 };
 

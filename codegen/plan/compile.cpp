@@ -1,3 +1,4 @@
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/compile.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/explain.h"
 
 #include <fmt/format.h>
@@ -34,6 +35,7 @@ class Explainer {
     if (!blueprint_) blueprint_ = make_blueprint(graph_, target_, true);
     if (stage == "fused") return blueprint_->fusion_report;
     if (stage == "schedule") return blueprint_->schedule_report;
+    if (stage == "choices") return blueprint_->choices;
     if (stage == "dot") {
       std::vector<std::string> names;
       for (const Step& step : blueprint_->steps) names.push_back(step.name);
@@ -99,7 +101,7 @@ std::string explain(const Graph& graph, std::string_view stage, const std::strin
 
 void write_stages(const Graph& graph, const std::string& folder, const std::string& target) {
   constexpr std::array<const char*, kDumpStages.size()> kFiles = {
-      "1-graph.sir", "2-fused.txt", "3-schedule.txt", "4-loops.txt", "5-llvm.ll", "6-asm.s", "kernels.dot"};
+      "1-graph.sir", "2-fused.txt", "3-schedule.txt", "3-choices.txt", "4-loops.txt", "5-llvm.ll", "6-asm.s", "kernels.dot"};
   Explainer explainer(graph, target);
   std::error_code error;
   std::filesystem::create_directories(folder, error);

@@ -10,7 +10,7 @@ namespace sinter::codegen {
 
 struct Graph;
 
-inline constexpr std::array<std::string_view, 7> kDumpStages = {"graph", "fused", "schedule", "loops",
+inline constexpr std::array<std::string_view, 8> kDumpStages = {"graph", "fused", "schedule", "choices", "loops",
                                                                 "llvm",  "asm",   "dot"};
 
 /// What the compiler makes of a graph at one of `kDumpStages`. An empty target is $SINTER_TARGET, else this

@@ -1,6 +1,7 @@
 #include "sinter/codegen/plan/variants.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -10,7 +11,11 @@
 namespace sinter::codegen {
 namespace {
 
+/// What an unknown extent counts as. An unknown integer, such as a slice's bound or a shift, counts as a few.
 constexpr double kTypicalExtent = 1024;
+constexpr double kTypicalInteger = 128;
+/// Extents up to this fill no vector, and are worth code of their own.
+constexpr int kShortExtent = 16;
 constexpr int kFewRows = 4;
 constexpr int kFewColumns = 16;
 /// A smaller operand is quick to pack, and not worth two threads for a few rows.
@@ -44,6 +49,47 @@ std::set<int> column_symbols(const Stage& stage) {
   return extent != nullptr && extent->is_symbol() ? std::set{extent->id} : std::set<int>();
 }
 
+/// The symbols that some node's shape depends on.
+std::set<int> extent_symbols(const Graph& graph) {
+  std::set<int> symbols;
+  for (const Node& node : graph.nodes) {
+    for (const IndexExpr& extent : node.shape) {
+      any_leaf(extent, [&](const Atom& leaf) { return symbols.insert(leaf.id), false; });
+    }
+  }
+  for (const Parameter& input : graph.inputs) {
+    if (input.symbol) symbols.erase(*input.symbol);
+  }
+  return symbols;
+}
+
+std::map<int, std::int64_t> short_extents(const Graph& graph) {
+  std::map<int, std::int64_t> extents = graph.expected;
+  std::erase_if(extents, [symbols = extent_symbols(graph)](const auto& entry) {
+    return !symbols.contains(entry.first) || entry.second < 1 || entry.second > kShortExtent;
+  });
+  return extents;
+}
+
+/// Takes from the usual variant the runs that have these values.
+Variant split_off(Variant& usual, const std::map<int, std::int64_t>& values, const Graph& graph) {
+  Variant exact = usual;
+  exact.fixed = values;
+  IndexExpr distance = 0;
+  std::vector<std::string> equations;
+  for (const auto& [symbol, value] : values) {
+    distance += max(IndexExpr::symbol(symbol) - value, value - IndexExpr::symbol(symbol));
+    equations.push_back(fmt::format("{} = {}", graph.symbols[symbol], value));
+    exact.typical[symbol] = static_cast<double>(value);
+    exact.limits[symbol] = static_cast<int>(value);
+  }
+  exact.is_chosen = indicator(-distance);
+  exact.title = fmt::format("{}", fmt::join(equations, ", "));
+  usual.is_chosen = 1 - exact.is_chosen;
+  usual.title = fmt::format("not ({})", exact.title);
+  return exact;
+}
+
 /// Takes from the usual variant the runs in which the symbols multiply to at most `limit`.
 Variant split_off(Variant& usual, const std::set<int>& symbols, int limit, int typical, const Graph& graph) {
   Variant small = usual;
@@ -53,7 +99,7 @@ Variant split_off(Variant& usual, const std::set<int>& symbols, int limit, int t
     small.limits[symbol] = limit;
     size *= max(IndexExpr::symbol(symbol), 1);
   }
-  const IndexExpr fits = min(max(limit + 1 - size, 0), 1);
+  const IndexExpr fits = indicator(limit - size);
   const std::string name = (usual.title.empty() ? "" : " and ") + to_string(size, graph.symbols);
   small.is_chosen *= fits;
   small.title += fmt::format("{} <= {}", name, limit);
@@ -71,20 +117,32 @@ IndexExpr Variant::within_reach(const IndexExpr& size) const {
   });
 }
 
-Variant usual_variant(const Graph& graph) { return {std::vector(graph.symbols.size(), kTypicalExtent)}; }
+Variant usual_variant(const Graph& graph) {
+  Variant usual{std::vector(graph.symbols.size(), kTypicalExtent)};
+  for (const Parameter& input : graph.inputs) {
+    if (input.symbol) usual.typical[*input.symbol] = kTypicalInteger;
+  }
+  const std::map<int, std::int64_t> unknown = graph.is_final ? short_extents(graph) : std::map<int, std::int64_t>();
+  for (const auto& [symbol, value] : graph.expected) {
+    if (!unknown.contains(symbol)) usual.typical[symbol] = static_cast<double>(value);
+  }
+  return usual;
+}
 
 std::vector<Variant> choose_variants(const Graph& graph, const Pipeline& pipeline) {
+  Variant usual = usual_variant(graph);
+  if (!graph.is_final) return {usual};
   std::set<int> rows;
   std::set<int> columns;
   int contractions = 0;
   for (const Stage& stage : pipeline.stages) {
-    if (!is_contraction(stage, pipeline)) continue;
+    if (reuse_of(stage, Dependence(stage), pipeline) == 1) continue;
     ++contractions;
     rows.merge(row_symbols(stage, pipeline));
     columns.merge(column_symbols(stage));
   }
-  Variant usual = usual_variant(graph);
   std::vector<Variant> variants;
+  if (const auto extents = short_extents(graph); !extents.empty()) variants.push_back(split_off(usual, extents, graph));
   if (!rows.empty() && rows.size() <= 2) variants.push_back(split_off(usual, rows, kFewRows, 2, graph));
   // A variant repeats the whole graph, which is too much to compile for one contraction of many.
   if (contractions == 1 && !columns.empty()) {

@@ -3,16 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <set>
 
-#include "sinter/codegen/schedule/weigh_group.h"
+#include "sinter/codegen/schedule/group_cost.h"
 #include "sinter/codegen/stage/analysis.h"
 
 namespace sinter::codegen {
 namespace {
 
-constexpr std::int64_t kMaxHalo = 16;
+/// Bounds the time that LLVM takes for one kernel.
 constexpr std::size_t kMaxGroupSize = 3 * kMaxStageSize;
 
 /// The range of a buffer's axis that an access covers, when `link` gives that of one of its stage's axes.
@@ -33,15 +32,15 @@ std::optional<Link> reach(const Access& access, const Link& link) {
   return found;
 }
 
-bool is_exact(const Link& link, const IndexExpr& tiled_extent, const IndexExpr& extent) {
-  return link.low == 0 && link.halo() == 0 && tiled_extent * link.scale == extent;
+/// Whether the tiles cover each place of an axis once.
+bool partitions(const Link& link, const IndexExpr& tiled_extent, const IndexExpr& extent) {
+  return link.low == 0 && link.halo() == 0 && provably_at_most(extent, tiled_extent * link.scale);
 }
 
 class Grouper {
  public:
-  Grouper(Pipeline& pipeline, const Target& target)
+  explicit Grouper(Pipeline& pipeline)
       : pipeline_(pipeline),
-        target_(target),
         stages_(std::exchange(pipeline.stages, {})),
         group_of_(stages_.size(), -1),
         readers_(pipeline.buffers.size()),
@@ -64,7 +63,9 @@ class Grouper {
  private:
   Group grow(int root) {
     root_ = root;
-    Group group = lone_group(stages_[root]);
+    Group group = lone_group(stages_[root], pipeline_);
+    kept_.clear();
+    time_.reset();
     std::set<int, std::greater<>> producers;
     const auto admit = [&](int at) {
       group_of_[at] = root;
@@ -89,7 +90,7 @@ class Grouper {
   }
 
   /// Returns why not, or nothing once the stage is the group's first member.
-  std::string_view try_to_add(Group& group, int at) const {
+  std::string_view try_to_add(Group& group, int at) {
     const Stage& stage = stages_[at];
     if (stage.sorts || stages_[root_].sorts) return "a sort runs by itself";
     if (group_of_[at] >= 0) return "it is in another kernel";
@@ -102,8 +103,10 @@ class Grouper {
 
     if (!can_move_here(at)) return "a stage in between needs it first";
 
-    Group grown{.members = {{.stage = stage}}, .notes = group.notes};
-    for (const Member& member : group.members) grown.members.push_back({.stage = member.stage});
+    const Group alone = lone_group(stage, pipeline_);
+    Group grown{.members = {alone.members[0]}, .notes = group.notes};
+    grown.members.insert(grown.members.end(), group.members.begin(), group.members.end());
+    for (Member& member : grown.members) member.links.clear();
     for (int axis = 0; axis < std::ssize(group.axes); ++axis) {
       const std::optional<Link> link = link_for(group, axis, at);
       if (!link || std::ranges::any_of(grown.members[0].links,
@@ -116,9 +119,18 @@ class Grouper {
         grown.members[k + 1].links.push_back(group.members[k].links[axis]);
       }
     }
-    const std::string_view reason = objection_to(grown, pipeline_, target_);
-    if (reason.empty()) group = std::move(grown);
-    return reason;
+    std::set<BufferId> kept = kept_;
+    for (const Store& store : stage.stores) {
+      if (!escapes(store.access.buffer)) kept.insert(store.access.buffer);
+    }
+    if (!time_) time_ = estimate_time(group, kept_, pipeline_);
+    const double fused = estimate_time(grown, kept, pipeline_);
+    const double apart = *time_ + estimate_time(alone, {}, pipeline_);
+    if (!pipeline_.choices.prefers("fuse", stage.subject(), {"fused", fused}, {"apart", apart})) {
+      return grown.axes.empty() ? "every tile would need all of it" : "it is faster in tiles of its own";
+    }
+    std::tie(group, kept_, time_) = std::tuple(std::move(grown), std::move(kept), fused);
+    return {};
   }
 
   /// Whether every later stage that conflicts with this one runs in this kernel or after it.
@@ -160,12 +172,11 @@ class Grouper {
   [[nodiscard]] std::optional<Link> link_for(const Group& group, int tile_axis, int at) const {
     const Stage& stage = stages_[at];
     const std::optional<Link> link = slice_read(group, tile_axis, stage);
-    if (!link || link->halo() > kMaxHalo) return std::nullopt;
+    if (!link) return std::nullopt;
     const bool must_partition =
-        is_contraction(stage, pipeline_) ||
         std::ranges::any_of(stage.stores, [&](const Store& s) { return escapes(s.access.buffer); });
-    if (must_partition && !is_exact(*link, group.axes[tile_axis].extent, stage.extents[link->axis])) {
-      return {};
+    if (must_partition && !partitions(*link, group.axes[tile_axis].extent, stage.extents[link->axis])) {
+      return std::nullopt;
     }
 
     // What a member overwrites, the stage may read only within the same tile.
@@ -182,20 +193,22 @@ class Grouper {
   }
 
   Pipeline& pipeline_;
-  const Target& target_;
   std::vector<Stage> stages_;
   std::vector<int> group_of_;  ///< The root of each stage's group, once it has one.
   std::vector<std::set<int>> readers_;
   std::vector<std::set<int>> writers_;
+
+  // Of the group that is growing.
   int root_ = 0;
+  std::set<BufferId> kept_;
+  std::optional<double> time_;
 };
 
 }  // namespace
 
-Group lone_group(Stage stage) {
-  Group group{.members = {{}}};
+Group lone_group(Stage stage, const Pipeline& pipeline) {
+  Group group{.members = {{.workload = Workload(stage, pipeline)}}};
   for (int axis = 0; axis < stage.rank; ++axis) {
-    if (any_leaf(stage.extents[axis], &Atom::is_variable)) continue;
     group.axes.push_back({stage.extents[axis], stage.extents[axis]});
     group.members[0].links.emplace_back(Link{axis});
   }
@@ -203,8 +216,6 @@ Group lone_group(Stage stage) {
   return group;
 }
 
-std::vector<Group> group_stages(Pipeline& pipeline, const Target& target) {
-  return Grouper(pipeline, target).run();
-}
+std::vector<Group> group_stages(Pipeline& pipeline) { return Grouper(pipeline).run(); }
 
 }  // namespace sinter::codegen

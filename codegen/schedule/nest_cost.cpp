@@ -4,107 +4,108 @@
 #include <bit>
 #include <cmath>
 
+#include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/stage/cost.h"
+
 namespace sinter::codegen {
 namespace {
 
 using Traffic = StageProfile::Traffic;
 
-// A core as the model sees it. Costs count instructions, of which it starts two of each kind in a cycle.
-constexpr double kPorts = 2;
-constexpr double kAccumulatorLatency = 4;
-constexpr double kLoopOverhead = 1;
-/// A vector from the second- and third-level caches, in loads from the first.
-constexpr double kL2Load = 3;
-constexpr double kL3Load = 6;
+/// A counter, a comparison and a jump.
+constexpr double kLoopCycles = 1;
 /// More rows than this overflow a cache set, or the registers for addresses.
 constexpr double kMaxAwkwardRows = 8;
 /// An access may turn out to need instructions for every element, so this bounds the time to compile.
-constexpr double kMaxTileElements = 2048;
-/// For each instruction: makes the shorter of two equally fast nests win, since it compiles sooner.
+constexpr double kMaxAccessedElements = 2048;
+/// What an instruction's share of the time to compile is worth, as a fraction of the time to run.
 constexpr double kCodePenalty = 2e-4;
+/// A stage that reuses nothing mostly waits for memory, which hides all but a sixth of what unrolling gains.
+constexpr double kHiddenGain = 5;
+constexpr double kLineBytes = 64;
 
+/// Instructions of each kind.
 struct Work {
   double arithmetic = 0;
-  double memory = 0;
-  double waits = 0;  ///< For operands beyond the first-level cache.
+  double shuffles = 0;
+  double loads = 0;
+  double stores = 0;
+  double waits = 0;  ///< In cycles, for operands beyond the first-level cache.
 
-  [[nodiscard]] double instructions() const { return arithmetic + memory; }
-  [[nodiscard]] double cycles() const {
-    return (std::max(arithmetic, memory + waits) + 0.1 * instructions()) / kPorts;
+  void add(const Work& other, double times) {
+    arithmetic += times * other.arithmetic;
+    shuffles += times * other.shuffles;
+    loads += times * other.loads;
+    stores += times * other.stores;
+    waits += times * other.waits;
+  }
+  [[nodiscard]] double instructions() const { return arithmetic + shuffles + loads + stores; }
+  [[nodiscard]] double cycles(const Machine& machine) const {
+    return overlapped(arithmetic * machine.arithmetic + shuffles * machine.shuffle,
+                      loads * machine.load + stores * machine.store + waits);
   }
 };
 
-/// Instructions to merge one vector into an accumulator.
-double merge_cost(Op op) { return op <= Op::prod ? 1 : op <= Op::max ? 2 : 5; }
-
-class Model {
+class NestPricer {
  public:
-  Model(const StageProfile& profile, const Nest& nest)
-      : profile_(profile), stage_(profile.stage), nest_(nest), unroll_(nest.unroll) {}
+  NestPricer(const StageProfile& profile, const Nest& nest)
+      : profile_(profile),
+        stage_(profile.stage),
+        machine_(profile.target.machine),
+        nest_(nest),
+        unroll_(nest.unroll) {}
 
   [[nodiscard]] bool fits_registers() const {
-    if (!nest_.is_contraction && copies(~bit(kFoldVariable)) * nest_.lanes > kMaxTileElements) return false;
-    if (nest_.vector_axis < 0 || stage_.accumulators.empty()) return true;
-    const double sums = accumulator_registers();
-    const int registers = profile_.target.vector_registers;
-    if (!nest_.is_contraction) {
-      return 2 * sums <= registers || copies(~VariableSet{0} & ~bit(kFoldVariable)) == 1;
+    for (const Traffic& access : profile_.traffic) {
+      if (copies(access.axes & ~bit(kFoldVariable)) * nest_.lanes > kMaxAccessedElements) return false;
+      const VariableSet rows = access.axes & access.awkward_axes & stage_.parallel_axes() & ~vector_axes();
+      if (access.in_step && !is_transposed(access) && copies(rows) > kMaxAwkwardRows) return false;
     }
-
-    // A row of the tile keeps the vectors that it shares with the next row, and one broadcast.
-    double shared = 0;
-    for (const Traffic& load : profile_.traffic) {
-      if (!load.in_step) continue;
-      if (copies(load.axes & load.awkward_axes & stage_.parallel_axes() & ~bit(nest_.vector_axis)) >
-          kMaxAwkwardRows) {
-        return false;
-      }
-      const VariableSet kept = load.axes & (bit(nest_.vector_axis) | result_axes());
-      const bool is_shared = copies(stage_.parallel_axes() & ~load.axes) > 1;
-      if (is_shared && (kept & bit(nest_.vector_axis)) != 0) shared = std::max(shared, copies(kept));
-    }
-    const bool needs_temporary =
-        !profile_.target.has_fma || std::ranges::any_of(profile_.arithmetic, [&](const auto& entry) {
-          return entry.first.first && cost_of(entry.second) > 0 && copies(entry.first.second) >= sums;
-        });
-    return sums * (profile_.fold_extent > 1 ? 2 : 1) + shared + (needs_temporary ? 2 : 1) <= registers;
+    // One result may spill, if its order asks for that many partial sums.
+    return spills() == 0 || copies(stage_.parallel_axes()) == 1;
   }
 
   [[nodiscard]] bool should_pack(const Traffic& access) const {
     if (nest_.vector_axis < 0 || is_horizontal() || access.load < 0) return false;
     const double stride = access.strides[nest_.vector_axis];
     if (access.is_dot_operand && nest_.dot_axis >= 0) {
-      return (access.axes & bit(nest_.vector_axis)) != 0 ||
-             (access.contiguous_axes & bit(nest_.dot_axis)) == 0;
+      return (access.axes & vector_axes()) != 0 || (access.contiguous_axes & bit(nest_.dot_axis)) == 0;
     }
     if (!access.can_pack || stride == 0) return false;
-    if (stride != 1 || access.is_constant) return true;
+    if (access.is_constant) return true;
+    const double passes = profile_.points(rows_of(access)) / copies(rows_of(access));
+    if (stride != 1) return passes > 1;
     // Rows that lie apart waste cache sets and pages, which matters once they are reread from beyond L1.
-    const double reuse = profile_.points(stage_.parallel_axes() & ~access.axes);
-    return reuse >= 24 && profile_.extents[nest_.vector_axis] > nest_.step(nest_.vector_axis) &&
-           is_far(access);
+    return passes >= 4 && profile_.extents[nest_.vector_axis] > nest_.step(nest_.vector_axis) && is_far(access);
   }
 
   double cost() {
     double total = cycles(0);
     for (const Traffic& access : profile_.traffic) {
       if (access.is_constant || !should_pack(access)) continue;
-      total += profile_.points(access.axes) / nest_.lanes * (access.strides[nest_.vector_axis] == 1 ? 3 : 6);
+      Work copy = {.shuffles = access.strides[nest_.vector_axis] == 1 ? 0 : std::log2(nest_.lanes), .loads = 1, .stores = 1};
+      total += profile_.points(access.axes) / nest_.lanes * 2 * copy.cycles(machine_);
     }
     double code = work(true).instructions() + work(false).instructions();
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       const double rest = std::fmod(profile_.extents[axis], nest_.step(axis)) / nest_.step(axis);
-      const bool has_remainder = unroll_[axis] > 1 && (nest_.is_contraction || axis != nest_.vector_axis);
-      code *= 1 + (stage_.extents[axis].constant() ? rest : has_remainder ? 0.5 : 0);
+      code *= 1 + (profile_.usual_extents[axis].constant() ? rest : unroll_[axis] > 1 ? 1.0 / unroll_[axis] : 0);
     }
-    return total * (1 + kCodePenalty * code * (nest_.is_contraction ? 1 : 6));
+    return total * (1 + kCodePenalty * code * (1 + kHiddenGain / profile_.reuse));
   }
 
  private:
   [[nodiscard]] bool is_horizontal() const { return nest_.vector_axis >= stage_.rank; }
+  [[nodiscard]] VariableSet vector_axes() const { return nest_.vector_axis < 0 ? 0 : bit(nest_.vector_axis); }
   [[nodiscard]] VariableSet result_axes() const { return nest_.result_axis < 0 ? 0 : bit(nest_.result_axis); }
+  /// The parallel axes along which an access stays where it is.
+  [[nodiscard]] VariableSet rows_of(const Traffic& access) const { return stage_.parallel_axes() & ~access.axes; }
   [[nodiscard]] double cost_of(const StageProfile::Arithmetic& arithmetic) const {
     return nest_.dot_axis < 0 ? arithmetic.plain : arithmetic.with_dots;
+  }
+  /// Of a value with elements of this size.
+  [[nodiscard]] double registers(VariableSet axes, int bytes) const {
+    return (axes & vector_axes()) == 0 ? 1 : std::max(1, bytes * nest_.lanes / machine_.vector_bytes);
   }
 
   /// How often the register tile holds something that depends on these axes.
@@ -114,68 +115,110 @@ class Model {
     return nest_.dot_axis >= 0 && (axes & bit(nest_.dot_axis)) != 0 ? total / nest_.dot_group : total;
   }
 
+  [[nodiscard]] double registers_of(std::size_t accumulator) const {
+    return registers(vector_axes(), size_of(stage_.exprs[stage_.accumulators[accumulator].value].type));
+  }
   [[nodiscard]] double accumulator_registers() const {
     double total = 0;
     for (std::size_t k = 0; k < stage_.accumulators.size(); ++k) {
-      const Accumulator& accumulator = stage_.accumulators[k];
-      const int bytes =
-          size_of(stage_.exprs[accumulator.value].type) * (finds_position(accumulator.op) ? 2 : 1);
-      total += copies(profile_.dependence.accumulators[k] | (is_horizontal() ? bit(nest_.vector_axis) : 0)) *
-               std::max(1, bytes * nest_.lanes / profile_.target.vector_bytes);
+      total += copies(profile_.dependence.accumulators[k]) * registers_of(k) * nest_.partial_sums *
+               (finds_position(stage_.accumulators[k].op) ? 2 : 1);
     }
     return total;
   }
 
+  /// The registers that the serial loops lack. A row of the tile keeps its sums, the vectors that it shares with
+  /// the next row, one broadcast, and whatever its arithmetic needs.
+  [[nodiscard]] double spills() const {
+    if (stage_.accumulators.empty()) return 0;
+    const double sums = accumulator_registers();
+    const int available = profile_.target.vector_registers;
+    double shared = 0;
+    for (const Traffic& load : profile_.traffic) {
+      if (load.in_step && copies(rows_of(load)) > 1 && (load.axes & vector_axes()) != 0 && !is_horizontal()) {
+        shared = std::max(shared, copies(load.axes & vector_axes()));
+      }
+    }
+    double temporaries = profile_.target.has_fma ? 1 : 2;
+    for (const auto& [kind, arithmetic] : profile_.arithmetic) {
+      const bool is_everywhere = copies(kind.axes & stage_.parallel_axes()) == copies(stage_.parallel_axes());
+      if (kind.in_step && is_everywhere) temporaries += cost_of(arithmetic);
+    }
+    const double needed = sums * (profile_.fold_extent > 1 ? 2 : 1) + shared + std::min(temporaries, available / 2.0);
+    return std::max(needed - available, 0.0);
+  }
+
   /// Whether a row of register tiles reads more of an operand than the first-level cache keeps.
   [[nodiscard]] bool is_far(const Traffic& access) const {
-    const VariableSet swept = stage_.serial_axes() | bit(kFoldVariable) | bit(nest_.vector_axis);
-    return profile_.points(access.axes & swept) * access.bytes >
-           static_cast<double>(profile_.target.l1_bytes);
+    const VariableSet swept = stage_.serial_axes() | bit(kFoldVariable) | vector_axes();
+    return profile_.points(access.axes & swept) * access.bytes > static_cast<double>(machine_.l1_bytes);
   }
 
-  /// What each vector of an access costs on top of its instructions.
+  /// The cycles that each vector of an access waits. What every nest would wait for is left out.
   [[nodiscard]] double wait(const Traffic& access) const {
     if (!access.in_step || nest_.vector_axis < 0 || access.strides[nest_.vector_axis] == 0) return 0;
-    // The hardware fetches ahead best when it reads one long row after another.
-    if (!nest_.is_contraction) {
-      const bool is_long = profile_.points(access.axes & stage_.serial_axes()) * access.bytes > 512;
-      return is_horizontal() && is_long && copies(access.axes & result_axes()) > 1 ? 2 : 0;
+    const double bytes = nest_.lanes * access.bytes;
+    const double column = profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) * access.bytes;
+    const double strip = copies(access.axes & vector_axes()) * bytes;
+    if (profile_.points(rows_of(access)) > 1) {
+      const double panel = is_horizontal() ? column : column * strip / access.bytes;
+      const double footprint = std::max(1.5 * panel, 1.5 * static_cast<double>(machine_.l1_bytes));
+      return is_far(access) ? std::max(bytes * machine_.cycles_per_byte(footprint) - machine_.load, 0.0) : 0;
     }
-    if (!is_far(access)) return 0;
-    const double panel = profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) *
-                         access.bytes * (is_horizontal() ? 1 : nest_.step(nest_.vector_axis));
-    return (panel > 0.4 * static_cast<double>(profile_.target.l2_bytes) ? kL3Load : kL2Load) - 1;
+    // The hardware fetches ahead best when it reads one long row after another.
+    if (is_horizontal()) return column > 8 * kLineBytes && copies(access.axes & result_axes()) > 1 ? 2 * machine_.load : 0;
+    const bool has_gaps = !should_pack(access) && access.strides[stage_.axes() - 1] * access.bytes > 2 * strip;
+    const double rate = machine_.cycles_per_byte(profile_.points(access.axes) * access.bytes);
+    return has_gaps && access.strides[nest_.vector_axis] == 1 ? bytes * rate * 2 * kLineBytes / strip : 0;
   }
 
-  /// Instructions for each vector of an access, as `BufferAccess` will do it.
-  [[nodiscard]] double access_cost(const Traffic& access) const {
-    const double stride = nest_.vector_axis < 0 ? 0 : access.strides[nest_.vector_axis];
-    const double each = access.load < 0 ? 2 : 1;
-    // Without lanes, a walk down a column uses one element of each cache line.
-    const double step = stage_.axes() == 0 ? 0 : access.strides[stage_.axes() - 1] * access.bytes;
-    if (nest_.vector_axis < 0 && step >= 64 && std::isfinite(step)) return 8 * each;
-    if (stride == 0) return each;
-    if (should_pack(access)) return each;
-    // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.
-    if (access.is_shifted && stride == 1) {
-      return profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5;
-    }
-    if (stride == 1 && !(nest_.is_contraction && access.in_step)) return each;
-    // A constant that one program packs and another does not would be in memory twice, and rows that start
-    // anywhere straddle cache lines.
-    const auto is_aligned = [&](double other) { return other == 1 || std::fmod(other, nest_.lanes) == 0; };
-    if (stride == 1) return access.is_constant || !std::ranges::all_of(access.strides, is_aligned) ? 2 : 1;
+  /// How many neighbours in memory each lane of an access has in the register tile.
+  [[nodiscard]] double run_of(const Traffic& access) const {
     double run = access.strides[kFoldVariable] == 1 ? profile_.fold_extent : 1;
     for (int axis = 0; axis < stage_.axes(); ++axis) {
-      if (access.strides[axis] == 1) run = std::max<double>(run, unroll_[axis]);
+      if ((access.contiguous_axes & bit(axis)) != 0 && axis != nest_.vector_axis) run = std::max<double>(run, unroll_[axis]);
     }
-    if (!access.can_transpose) run = 1;
-    if (run == stride && run <= 8) return each + run;
-    if (stride <= kMaxShuffledStride) return (each + 1) * stride;
+    return access.can_transpose ? std::max<double>(run, access.neighbours) : 1;
+  }
+  [[nodiscard]] bool is_transposed(const Traffic& access) const {
+    return nest_.vector_axis >= 0 && access.strides[nest_.vector_axis] > 1 && run_of(access) >= 3;
+  }
+
+  /// For each vector of an access, as `BufferAccess` will do it.
+  [[nodiscard]] Work access_work(const Traffic& access) const {
+    const double stride = nest_.vector_axis < 0 ? 0 : access.strides[nest_.vector_axis];
+    const double parts = registers(access.axes, access.bytes);
+    const auto moving = [&](double accesses, double shuffles = 0) {
+      return access.load < 0 ? Work{.shuffles = shuffles, .stores = accesses} : Work{.shuffles = shuffles, .loads = accesses};
+    };
+    // Without lanes, a walk down a column uses one element of each cache line.
+    const double step = stage_.axes() == 0 ? 0 : access.strides[stage_.axes() - 1] * access.bytes;
+    if (nest_.vector_axis < 0 && step >= kLineBytes && std::isfinite(step)) return moving(8);
+    if (stride == 0 || should_pack(access)) return moving(parts);
+    if ((access.contiguous_axes & vector_axes()) != 0) {
+      // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.
+      if (access.is_shifted) return moving(profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5);
+      // A constant that one program packs and another does not would be in memory twice, and rows that start
+      // anywhere straddle cache lines.
+      const auto is_aligned = [&](double other) { return other == 1 || std::fmod(other, nest_.lanes) == 0; };
+      const bool is_slow = access.can_pack && (access.is_constant || !std::ranges::all_of(access.strides, is_aligned));
+      return moving(is_slow ? 2 * parts : parts);
+    }
+    const double run = run_of(access);
+    // Without AVX-512, a shuffle of two vectors across their halves takes more than one instruction.
+    const double shuffle = parts * (profile_.target.has_masks || nest_.lanes * access.bytes <= 16 ? 1 : 1.5);
+    const bool can_thin_out = access.load >= 0 || run >= stride || profile_.target.has_masks;
+    if ((access.fixed_axes & vector_axes()) != 0 && can_thin_out &&
+        stride <= (run > 1 ? kMaxShuffledRecord : kMaxShuffledStride)) {
+      const double fields = std::min(run, stride);
+      return moving(parts * stride / fields, shuffle * std::max({std::log2(stride), (stride - 1) / fields, 1.0}));
+    }
     if (run >= 3 && std::isfinite(stride)) {
-      return (each * nest_.lanes + 5 * std::bit_ceil(static_cast<unsigned>(run))) / run;
+      const double width = std::bit_ceil(static_cast<unsigned>(std::min(run, 16.0)));
+      const double fields = std::min(run, 16.0);
+      return moving(nest_.lanes / fields, (shuffle * std::log2(width) * width + nest_.lanes - std::min<double>(width, nest_.lanes)) / fields);
     }
-    return 2.5 * each * nest_.lanes;
+    return moving(nest_.lanes * kGatheredLoads / 2, nest_.lanes * kGatheredLoads / 2);
   }
 
   /// Of one register tile: its serial loops' body, or everything else.
@@ -183,62 +226,82 @@ class Model {
     // A step's invariants leave the loop, and horizontal results are gathered into one vector.
     const bool gathers = !in_step && is_horizontal();
     const auto count = [&](VariableSet axes) {
-      return in_step && (axes & stage_.serial_axes()) == 0 ? 0
-                                                           : copies(gathers ? axes & ~result_axes() : axes);
+      if (in_step && (axes & stage_.serial_axes()) == 0) return 0.0;
+      return copies(gathers ? axes & ~result_axes() : axes) * (in_step ? 1 : frequency(axes));
     };
     Work total;
-    for (const auto& [key, arithmetic] : profile_.arithmetic) {
-      if (key.first != in_step) continue;
+    for (const auto& [kind, arithmetic] : profile_.arithmetic) {
+      if (kind.in_step != in_step) continue;
+      const double vectors = count(kind.axes) * registers(kind.axes, kind.bytes);
       // Long functions wait on their own results, unless several vectors go through them together.
-      const double together = std::min(count(key.second), 4.0);
-      total.arithmetic +=
-          (cost_of(arithmetic) + (together > 0 ? 0.5 * arithmetic.long_functions / together : 0)) *
-          count(key.second);
+      const double stalls = 0.5 * arithmetic.long_functions / std::clamp(vectors, 1.0, 4.0);
+      total.arithmetic += (cost_of(arithmetic) + stalls) * vectors;
     }
     for (const Traffic& access : profile_.traffic) {
       if (access.in_step != in_step) continue;
-      (nest_.is_contraction ? total.waits : total.arithmetic) += count(access.axes) * wait(access);
       const bool is_scattered = nest_.result_axis >= 0 && access.strides[nest_.result_axis] > 1;
-      total.memory += count(access.axes & ~access.repeats) * (!gathers       ? access_cost(access)
-                                                              : is_scattered ? 3 * copies(result_axes())
-                                                                             : 1);
+      Work each = !gathers ? access_work(access) : Work{.loads = is_scattered ? 3 * copies(result_axes()) : 1};
+      each.waits = wait(access);
+      total.add(each, access.share * count(access.axes & ~access.repeats));
     }
     for (std::size_t k = 0; k < stage_.accumulators.size(); ++k) {
-      const double cost = merge_cost(stage_.accumulators[k].op);
-      const VariableSet axes = profile_.dependence.accumulators[k];
-      if (in_step) total.arithmetic += cost * copies(axes | stage_.serial_axes());
-      if (!gathers) continue;
-      const double rows = copies(axes);
-      const double merges = rows + std::log2(nest_.lanes) * rows / copies(result_axes());
-      total.arithmetic += cost * rows * (nest_.unroll[nest_.vector_axis] - 1) + (2 * cost + 2) * merges;
+      const double cost = info(stage_.accumulators[k].op).instructions * registers_of(k);
+      const double rows = copies(profile_.dependence.accumulators[k]);
+      if (in_step) {
+        total.arithmetic += cost * rows * copies(stage_.serial_axes());
+        continue;
+      }
+      total.arithmetic += cost * rows * (nest_.partial_sums - 1);
+      const double merges = gathers ? rows + std::log2(nest_.lanes) * rows / copies(result_axes()) : 0;
+      total.add({.arithmetic = 2 * cost, .shuffles = 2}, merges);
+    }
+    if (in_step && !stage_.accumulators.empty()) {
+      const bool rotates = nest_.partial_sums > 1 && unroll_.back() < nest_.partial_sums;
+      total.add({.loads = 1, .stores = 1}, spills());
+      total.arithmetic += rotates && !is_unrolled_whole() ? accumulator_registers() / 2 : 0;
     }
     return total;
   }
 
-  /// Of the loops from `axis` inwards. The remainders of static extents are counted exactly.
+  [[nodiscard]] bool is_unrolled_whole() const {
+    const int last = stage_.axes() - 1;
+    return profile_.usual_extents[last].constant() && profile_.extents[last] <= nest_.step(last);
+  }
+
+  /// How often something is computed for each register tile, given that it leaves the loops that it lacks.
+  [[nodiscard]] double frequency(VariableSet axes) const {
+    double frequency = 1;
+    for (int axis = stage_.rank - 1; axis >= 0 && (axes & bit(axis)) == 0; --axis) {
+      frequency /= std::ceil(profile_.extents[axis] / nest_.step(axis));
+    }
+    return frequency;
+  }
+
+  /// Of the loops from `axis` inwards. A static extent's remainder is one smaller register tile, and a dynamic
+  /// one's goes a vector or a row at a time.
   double cycles(int axis) {
     if (axis == stage_.axes()) {
-      if (!stage_.reduces()) return work(false).cycles() + kLoopOverhead;
-      const double chain = stage_.accumulators.empty() ? 0
-                           : is_horizontal()           ? 1
-                                                       : copies(stage_.serial_axes());
-      return std::max(work(true).cycles() + kLoopOverhead / 2, kAccumulatorLatency * chain);
+      if (!stage_.reduces()) return work(false).cycles(machine_) + kLoopCycles;
+      const double chain = stage_.accumulators.empty() ? 0 : copies(stage_.serial_axes()) / nest_.partial_sums;
+      return std::max(work(true).cycles(machine_) + kLoopCycles / 2, machine_.latency * chain);
     }
     const double extent = profile_.extents[axis];
     const double step = nest_.step(axis);
-    const bool is_exact = stage_.extents[axis].constant() || extent < step;
-    const double steps = is_exact ? std::floor(extent / step) : extent / step;
+    const double steps = std::floor(extent / step);
     double total = steps > 0 ? steps * cycles(axis + 1) : 0;
-    if (const double rest = std::fmod(extent, step); is_exact && rest > 0) {
-      unroll_[axis] = static_cast<int>(std::ceil(rest * nest_.unroll[axis] / step));
-      total += cycles(axis + 1);
+    if (const double rest = std::ceil(std::fmod(extent, step) * nest_.unroll[axis] / step); rest > 0) {
+      const bool is_static = profile_.usual_extents[axis].constant().has_value();
+      unroll_[axis] = is_static ? static_cast<int>(rest) : 1;
+      total += (is_static ? 1 : rest) * cycles(axis + 1);
       unroll_[axis] = nest_.unroll[axis];
     }
-    return axis == stage_.rank ? total + work(false).cycles() + 4 * kLoopOverhead : total;
+    if (!profile_.usual_extents[axis].constant() || steps > 1) total += 2 * kLoopCycles;
+    return axis == stage_.rank ? total + work(false).cycles(machine_) + 2 * kLoopCycles : total;
   }
 
   const StageProfile& profile_;
   const Stage& stage_;
+  const Machine& machine_;
   const Nest& nest_;
   std::vector<int> unroll_;  ///< The nest's, or less in a remainder.
 };
@@ -246,20 +309,20 @@ class Model {
 }  // namespace
 
 bool fits_registers(const StageProfile& profile, const Nest& nest) {
-  return Model(profile, nest).fits_registers();
+  return NestPricer(profile, nest).fits_registers();
 }
 
 std::optional<std::vector<ExprId>> loads_to_pack(const StageProfile& profile, const Nest& nest) {
-  const Model model(profile, nest);
+  const NestPricer pricer(profile, nest);
   std::vector<ExprId> loads;
   for (const Traffic& access : profile.traffic) {
-    if (!model.should_pack(access)) continue;
+    if (!pricer.should_pack(access)) continue;
     if (!access.can_pack) return std::nullopt;
     loads.push_back(access.load);
   }
   return loads;
 }
 
-double estimate_cost(const StageProfile& profile, const Nest& nest) { return Model(profile, nest).cost(); }
+double estimate_cost(const StageProfile& profile, const Nest& nest) { return NestPricer(profile, nest).cost(); }
 
 }  // namespace sinter::codegen

@@ -17,7 +17,7 @@ Indices loop_order(const Member& user, const Access& load) {
       Dependence(user.stage).of(load.indices) | Dependence(user.stage).of(user.stage.extents);
   Indices order;
   const auto add = [&](int axis) {
-    if ((used & bit(axis)) != 0) order.push_back(user.stage.variable(axis));
+    if ((used & bit(axis)) != 0 && user.stage.extents[axis] != 1) order.push_back(user.stage.variable(axis));
   };
   for (int axis = 0; axis < user.stage.rank; ++axis) {
     if (axis != user.nest.vector_axis) add(axis);
@@ -57,7 +57,7 @@ Nest panel_nest(const Stage& stage, const Pipeline& pipeline, int panel, int lan
 }
 
 /// Returns the stage that packs, and the access that replaces the load.
-std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline, const Target& target) {
+std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline) {
   const Expr& load = user.stage.exprs[id];
   const Indices variables = loop_order(user, load.access);
   const auto position_of = [&](int axis) {
@@ -68,13 +68,12 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
   Member packer{.stage = {.rank = static_cast<int>(variables.size())}};
   Stage& stage = packer.stage;
   Indices renamed(kFoldVariable + 1);
-  Shape bounds;
   for (const IndexExpr& variable : variables) {
-    const IndexExpr extent = replace_axes(variable.atom()->a, renamed);
-    stage.extents.push_back(extent);
-    renamed[variable.atom()->id] = stage.variable(stage.axes() - 1);
-    bounds.push_back(any_leaf(extent, &Atom::is_variable) ? constant_upper_bound(extent).value() : extent);
+    const int id = variable.atom()->id;
+    stage.extents.push_back(replace_axes(id == kFoldVariable ? variable.atom()->a : user.stage.extents[id], renamed));
+    renamed[id] = stage.variable(stage.axes() - 1);
   }
+  Shape bounds = stage.usual_extents();
   Expr source = load;
   for (IndexExpr& index : source.access.indices) index = replace_axes(index, renamed);
 
@@ -91,8 +90,9 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
   const BufferId buffer = pipeline.add_temporary(load.type, bounds, -1);
   stage.stores.push_back(
       {{buffer, packed_indices(stage.variables(), panel, lanes, group)}, stage.add(source)});
+  packer.workload = Workload(stage, pipeline);
   packer.nest = panel >= 0 ? panel_nest(stage, pipeline, panel, lanes, group)
-                           : choose_nest(stage, {}, pipeline, target);
+                           : choose_nest(stage, {}, pipeline);
 
   for (std::optional<Link> link : user.links) {
     if (link) link->axis = position_of(link->axis);
@@ -103,12 +103,12 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
 
 }  // namespace
 
-std::vector<Member> pack_operands(Group& group, Pipeline& pipeline, const Target& target) {
+std::vector<Member> pack_operands(Group& group, Pipeline& pipeline) {
   std::vector<Member> constants;
   int memo_slots = 0;
   for (Member& user : std::exchange(group.members, {})) {
     for (const ExprId id : user.nest.packed) {
-      auto [packer, access] = pack(user, id, pipeline, target);
+      auto [packer, access] = pack(user, id, pipeline);
       user.stage.exprs[id].access = access;
       if (is_constant(packer.stage, pipeline)) {
         pipeline.buffers[access.buffer].kind = Buffer::Kind::constant;

@@ -11,6 +11,6 @@ namespace sinter::codegen {
 ///
 /// The copy of a variable joins the group, and serves every task that needs the same slice. The copies of
 /// constants are returned, to run once.
-[[nodiscard]] std::vector<Member> pack_operands(Group& group, Pipeline& pipeline, const Target& target);
+[[nodiscard]] std::vector<Member> pack_operands(Group& group, Pipeline& pipeline);
 
 }  // namespace sinter::codegen

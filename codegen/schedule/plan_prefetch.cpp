@@ -10,24 +10,24 @@
 namespace sinter::codegen {
 namespace {
 
+/// About what arrives from memory in the time that one line takes to come.
 constexpr double kFetchAheadBytes = 4096;
 constexpr int kStepsAhead = 32;
 
 class PrefetchPlanner {
  public:
-  PrefetchPlanner(Group& group, const Pipeline& pipeline, const Target& target)
-      : group_(group), pipeline_(pipeline), target_(target) {}
+  PrefetchPlanner(Group& group, const Pipeline& pipeline)
+      : group_(group), pipeline_(pipeline), machine_(pipeline.target.machine) {}
 
   void run() {
     for (Member& member : group_.members) {
       const Nest& nest = member.nest;
-      if (nest.is_contraction && nest.vector_axis >= 0 && nest.vector_axis < member.stage.rank) {
-        fetch_operands(member);
-      } else if (member.stage.is_sequential() && nest.vector_axis >= 0) {
-        fetch_down_strips(member);
-      }
+      if (pipeline_.target.has_masks) fetch_when_masked(member);
+      if (nest.vector_axis < 0 || nest.vector_axis >= member.stage.rank || !member.stage.reduces()) continue;
+      member.workload.reuse > 1 ? fetch_operands(member) : fetch_down_strips(member);
     }
     if (group_.members.size() > 1 && !group_.axes.empty()) fetch_next_tile();
+    for (Member& member : group_.members) drop_unless_worthwhile(member);
   }
 
  private:
@@ -35,14 +35,37 @@ class PrefetchPlanner {
   [[nodiscard]] bool is_far(BufferId id, double share) const {
     return std::ranges::none_of(group_.members,
                                 [&](const Member& member) { return member.stage.writes(id); }) &&
-           pipeline_.estimate_bytes(id) > share * static_cast<double>(target_.l2_bytes);
+           pipeline_.estimate_bytes(id) > share * static_cast<double>(machine_.l2_bytes);
+  }
+
+  /// A prefetch costs a load, and hides about half the wait for its line.
+  void drop_unless_worthwhile(Member& member) const {
+    if (member.prefetches.empty()) return;
+    const double wait = 32 * machine_.cycles_per_byte(pipeline_.estimate_bytes(member.prefetches[0].buffer));
+    if (!pipeline_.choices.prefers("prefetch", member.stage.subject(), {"yes", machine_.load},
+                                   {"no", std::max(wait, machine_.load)})) {
+      member.prefetches.clear();
+    }
+  }
+
+  /// Zen's own prefetcher learns nothing from masked accesses, which then read rows that fill no vector at a
+  /// third of the speed of memory.
+  void fetch_when_masked(Member& member) const {
+    for (const Workload::Stream& stream : member.workload.streams) {
+      const Buffer& buffer = pipeline_.buffers[stream.buffer];
+      const bool may_be_large = !provably_at_most(buffer.bytes(), machine_.l3_bytes / 8);
+      if (buffer.shape.size() > 1 && may_be_large && (buffer.parameter >= 0 || is_far(stream.buffer, 0)) &&
+          !provably_at_most(machine_.vector_bytes / stream.element_bytes, buffer.shape.back())) {
+        member.fetched_when_masked.insert(stream.buffer);
+      }
+    }
   }
 
   /// The offset of an access, further along each axis by a distance.
   [[nodiscard]] IndexExpr moved(Access access, const Stage& stage, Indices distances) const {
     for (int axis = 0; axis < stage.axes(); ++axis) distances[axis] += stage.variable(axis);
     for (IndexExpr& index : access.indices) index = replace_axes(index, distances);
-    return pipeline_.offset(access);
+    return pipeline_.usual_offset(access);
   }
 
   [[nodiscard]] IndexExpr moved(const Access& access, const Stage& stage, int axis,
@@ -77,7 +100,7 @@ class PrefetchPlanner {
     }
     const TileAxis& block = group_.axes[link - member.links.begin()];
     const double block_bytes = pipeline_.estimate_bytes(load.buffer) / pipeline_.estimate(block.count());
-    if (block.count() == 1 || block_bytes > 0.4 * static_cast<double>(target_.l2_bytes)) return;
+    if (block.count() == 1 || block_bytes > 0.4 * static_cast<double>(machine_.l2_bytes)) return;
 
     const int vectors = nest.unroll[nest.vector_axis];
     const auto each = static_cast<int>(
@@ -94,7 +117,7 @@ class PrefetchPlanner {
   void fetch_later_matrix(Member& member, const Access& load) const {
     const Stage& stage = member.stage;
     const double bytes = pipeline_.estimate_stride(load, 0) * size_of(pipeline_.buffers[load.buffer].type);
-    if (!is_far(load.buffer, 4) || bytes == 0 || bytes > static_cast<double>(target_.l1_bytes) / 4) return;
+    if (!is_far(load.buffer, 4) || bytes == 0 || bytes > static_cast<double>(machine_.l1_bytes) / 4) return;
     const auto distance = static_cast<std::int64_t>(std::ceil(kFetchAheadBytes / bytes));
     member.prefetches.push_back(
         {load.buffer, moved(load, stage, 0, std::max<std::int64_t>(distance, member.nest.unroll[0])),
@@ -119,15 +142,16 @@ class PrefetchPlanner {
     }
   }
 
-  /// Threads that share out columns each walk down a strip, of which the hardware would fetch whole rows.
+  /// A register tile walks down a strip of columns, where the hardware would fetch along the rows.
   void fetch_down_strips(Member& member) const {
     const Stage& stage = member.stage;
     const int step = stage.axes() - 1;
-    for (const Access& load : stage.loads()) {
+    for (const Access& load : step < stage.rank ? std::vector<Access>() : stage.loads()) {
       const double bytes =
           pipeline_.estimate_stride(load, step) * size_of(pipeline_.buffers[load.buffer].type);
+      const double strip = member.nest.step(member.nest.vector_axis) * size_of(pipeline_.buffers[load.buffer].type);
       if (is_far(load.buffer, 0.5) && pipeline_.estimate_stride(load, member.nest.vector_axis) == 1 &&
-          bytes > 64 && std::isfinite(bytes)) {
+          bytes > 2 * strip && std::isfinite(bytes) && !uses_position(load.indices)) {
         member.prefetches.push_back(
             {load.buffer, moved(load, stage, step, kStepsAhead), Dependence(stage).of(load.indices)});
       }
@@ -138,14 +162,14 @@ class PrefetchPlanner {
   [[nodiscard]] Member* find_host(const Member& reader) const {
     Member* host = nullptr;
     const auto spare = [](const Member& m) {
-      return cycles_per_point(m.stage) / static_cast<double>(m.prefetches.size() + 1);
+      return m.workload.cycles_per_point / static_cast<double>(m.prefetches.size() + 1);
     };
     for (Member& later : std::span(group_.members).subspan(&reader - group_.members.data() + 1)) {
       const auto is_alike = [](const IndexExpr& a, const IndexExpr& b) {
         return std::abs((a - b).constant().value_or(9)) <= 8;
       };
       if (!std::ranges::equal(later.stage.extents, reader.stage.extents, is_alike) ||
-          later.tiled_axes() != reader.tiled_axes() || later.nest.is_contraction ||
+          later.tiled_axes() != reader.tiled_axes() || later.workload.reuse > 1 ||
           later.nest.vector_axis + 1 != later.stage.axes()) {
         continue;
       }
@@ -187,13 +211,11 @@ class PrefetchPlanner {
 
   Group& group_;
   const Pipeline& pipeline_;
-  const Target& target_;
+  const Machine& machine_;
 };
 
 }  // namespace
 
-void plan_prefetch(Group& group, const Pipeline& pipeline, const Target& target) {
-  PrefetchPlanner(group, pipeline, target).run();
-}
+void plan_prefetch(Group& group, const Pipeline& pipeline) { PrefetchPlanner(group, pipeline).run(); }
 
 }  // namespace sinter::codegen

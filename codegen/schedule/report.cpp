@@ -6,6 +6,7 @@
 #include <set>
 
 #include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/schedule/plan_loops.h"
 
 namespace sinter::codegen {
 namespace {
@@ -106,9 +107,10 @@ class Reporter {
     const Stage& stage = member.stage;
     const Nest& nest = member.nest;
     if (stage.sorts) return line("  sort along the last axis");
-    line("  {} nest{}{}", nest.is_contraction ? "contraction" : "pointwise",
-         nest.dot_axis < 0 ? "" : fmt::format(", dots of {}", nest.dot_group),
-         member.memo_slot ? ", kept while tasks need the same slice" : "");
+    const Loops& loops = member.loops;
+    line("  nest{}{}{}", nest.dot_axis < 0 ? "" : fmt::format(", dots of {}", nest.dot_group),
+         member.memo_slot ? ", kept while tasks need the same slice" : "",
+         provably_less(loops.streams, 0) ? "" : ", streamed" + where(loops.streams.constant() ? Guards() : Guards{loops.streams}));
     for (int axis = 0; axis < stage.axes(); ++axis) {
       std::string tactics = axis < stage.rank ? "" : ", serial";
       for (const auto& link : member.links) {
@@ -118,6 +120,10 @@ class Reporter {
       }
       if (axis == nest.vector_axis) tactics += fmt::format(", {} lanes", nest.lanes);
       if (nest.unroll[axis] > 1) tactics += fmt::format(", unrolled {} times", nest.unroll[axis]);
+      if (axis + 1 == stage.axes() && nest.partial_sums > 1) tactics += fmt::format(", {} partial sums", nest.partial_sums);
+      if (axis == nest.vector_axis && loops.tail != Loops::Tail::masked) tactics += fmt::format(", {} tail", to_string(loops.tail));
+      if ((loops.cut_axes & bit(axis)) != 0) tactics += ", cut at its conditions";
+      if (axis == loops.block_axis) tactics += fmt::format(", in blocks of {}", loops.block_places);
       line("    for i{} < {}{}", axis, text(stage.extents[axis]), tactics);
     }
   }
@@ -159,8 +165,9 @@ class Reporter {
            where(stage.exprs[id].guards));
     }
     for (const Accumulator& accumulator : stage.accumulators) {
-      line("      a{} = {} of v{}{}{}", &accumulator - stage.accumulators.data(), name_of(accumulator.op),
-           accumulator.value, accumulator.condition < 0 ? "" : fmt::format(" if v{}", accumulator.condition),
+      constexpr std::array kOrders = {"", " in lanes", " in turn", " as a contraction", " pairwise"};
+      line("      a{} = {} of v{}{}{}{}", &accumulator - stage.accumulators.data(), name_of(accumulator.op),
+           accumulator.value, kOrders[static_cast<int>(accumulator.order.kind)], accumulator.condition < 0 ? "" : fmt::format(" if v{}", accumulator.condition),
            where(accumulator.guards));
     }
     for (const Store& store : stage.stores) {
@@ -181,7 +188,7 @@ std::vector<std::string> operations_of(const Group& group, const Graph& graph) {
   for (const NodeId id : nodes_of(group)) {
     const Node& node = graph.nodes[id];
     const std::string name(name_of(node.op));
-    if (!is_view(node.op) && node.op > Op::index && std::ranges::count(names, name) == 0) {
+    if (!is_view(node.op) && kind_of(node.op) != OpKind::source && std::ranges::count(names, name) == 0) {
       names.push_back(name);
     }
   }
@@ -196,11 +203,9 @@ IndexExpr bytes_moved(const Group& group, const Pipeline& pipeline) {
       const Buffer& buffer = pipeline.buffers[access.buffer];
       if (buffer.kind == Buffer::Kind::tile) return;
       // A stage that visits fewer points than the buffer has elements touches only a slice of it.
-      const bool is_slice =
-          std::ranges::none_of(stage.extents, [](auto& e) { return any_leaf(e, &Atom::is_variable); }) &&
-          4 * pipeline.estimate_product(stage.extents) < pipeline.estimate_product(buffer.shape);
-      elements[{access.buffer, written}] =
-          product(is_slice ? stage.extents : buffer.shape) * size_of(buffer.type);
+      const Shape points = stage.usual_extents();
+      const bool is_slice = 4 * pipeline.estimate_product(points) < pipeline.estimate_product(buffer.shape);
+      elements[{access.buffer, written}] = product(is_slice ? points : buffer.shape) * size_of(buffer.type);
     };
     for (const Access& load : stage.loads()) count(load, false);
     for (const Store& store : stage.stores) count(store.access, true);

@@ -7,15 +7,22 @@
 #include "sinter/codegen/schedule/choose_nest.h"
 #include "sinter/codegen/schedule/group_stages.h"
 #include "sinter/codegen/schedule/pack_operands.h"
-#include "sinter/codegen/schedule/pack_table.h"
+#include "sinter/codegen/schedule/mix_signs.h"
+#include "sinter/codegen/schedule/plan_loops.h"
 #include "sinter/codegen/schedule/plan_prefetch.h"
-#include "sinter/codegen/schedule/rewrite_reductions.h"
+#include "sinter/codegen/schedule/split_reductions.h"
 #include "sinter/codegen/schedule/size_tiles.h"
 #include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/axes.h"
 
 namespace sinter::codegen {
 namespace {
+
+/// A stage with less than this share of the main one's work may widen tiles only to a few places.
+constexpr double kLightShare = 1.0 / 16;
+constexpr std::int64_t kLightQuantum = 4;
+/// The least common multiple of the usual register tiles, of 6 and of 16 rows.
+constexpr std::int64_t kLargestQuantum = 48;
 
 /// Leaves the fewest axes along which every address is linear.
 Stage straighten(const Stage& stage, const Pipeline& pipeline) {
@@ -27,7 +34,7 @@ Stage straighten(const Stage& stage, const Pipeline& pipeline) {
 /// Joins the axes that no tile cuts. A stage on its own has no tiles yet to keep to.
 void collapse_members(Group& group, const Pipeline& pipeline) {
   if (group.members.size() == 1) {
-    Group collapsed = lone_group(collapse_axes(group.members[0].stage, pipeline, 0));
+    Group collapsed = lone_group(collapse_axes(group.members[0].stage, pipeline, 0), pipeline);
     collapsed.notes = std::move(group.notes);
     group = std::move(collapsed);
     return;
@@ -36,19 +43,21 @@ void collapse_members(Group& group, const Pipeline& pipeline) {
     int first = 0;
     for (const auto& link : member.links) first = std::max(first, link->axis + 1);
     member.stage = collapse_axes(member.stage, pipeline, first);
+    member.workload = Workload(member.stage, pipeline);
   }
 }
 
 /// The stages with the most work choose first, and the others fit in with them.
-void choose_nests(Group& group, const Pipeline& pipeline, const Target& target) {
+void choose_nests(Group& group, const Pipeline& pipeline) {
   std::multimap<double, Member*, std::greater<>> by_work;
-  for (Member& member : group.members) by_work.emplace(estimate_cycles(member.stage, pipeline), &member);
+  for (Member& member : group.members) by_work.emplace(member.workload.cycles, &member);
   for (const auto& [cycles, member] : by_work) {
-    Quanta quanta;
+    Cuts cuts;
     for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
-      quanta[member->links[axis]->axis] = group.axes[axis].quantum * member->links[axis]->scale;
+      const Link& link = *member->links[axis];
+      cuts[link.axis] = {group.axes[axis].quantum * link.scale, link.low != 0 || link.halo() != 0};
     }
-    const Nest& nest = member->nest = choose_nest(member->stage, quanta, pipeline, target);
+    const Nest& nest = member->nest = choose_nest(member->stage, cuts, pipeline);
     for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
       const Link& link = *member->links[axis];
       std::int64_t& quantum = group.axes[axis].quantum;
@@ -56,7 +65,7 @@ void choose_nests(Group& group, const Pipeline& pipeline, const Target& target) 
         return std::lcm(quantum, step / std::gcd(step, link.scale));
       };
       // A light stage is better off with a remainder than the others are with a tile too large.
-      const std::int64_t most = cycles < by_work.begin()->first / 16 ? 4 : 48;
+      const std::int64_t most = cycles < by_work.begin()->first * kLightShare ? kLightQuantum : kLargestQuantum;
       if (member == by_work.begin()->second || fitting(nest.step(link.axis)) <= most) {
         quantum = fitting(nest.step(link.axis));
       }
@@ -66,39 +75,43 @@ void choose_nests(Group& group, const Pipeline& pipeline, const Target& target) 
   }
 }
 
-void schedule_group(Group& group, Pipeline& pipeline, const Target& target, std::vector<Group>& setup) {
+void schedule_group(Group& group, Pipeline& pipeline, std::vector<Group>& setup) {
   if (group.members[0].stage.sorts) return;
   collapse_members(group, pipeline);
-  choose_nests(group, pipeline, target);
-  size_tiles(group, pipeline, target);
-  for (Member& constant : pack_operands(group, pipeline, target)) {
-    Group packing = lone_group(constant.stage);
+  choose_nests(group, pipeline);
+  size_tiles(group, pipeline);
+  for (Member& constant : pack_operands(group, pipeline)) {
+    Group packing = lone_group(constant.stage, pipeline);
     packing.members[0].nest = constant.nest;
     for (std::size_t axis = 0; axis < packing.axes.size(); ++axis) {
       packing.axes[axis].quantum = constant.nest.step(packing.members[0].links[axis]->axis);
     }
-    size_tiles(packing, pipeline, target);
+    size_tiles(packing, pipeline);
     setup.push_back(std::move(packing));
   }
-  plan_prefetch(group, pipeline, target);
-  pack_table(group, pipeline, target);
+  plan_prefetch(group, pipeline);
 }
 
 }  // namespace
 
-Schedule make_schedule(Pipeline& pipeline, const Target& target) {
+Schedule make_schedule(Pipeline& pipeline) {
   Schedule schedule;
   for (const Stage& stage : std::exchange(pipeline.setup, {})) {
-    Group group = lone_group(straighten(stage, pipeline));
-    schedule_group(group, pipeline, target, schedule.setup);
+    Group group = lone_group(straighten(stage, pipeline), pipeline);
+    schedule_group(group, pipeline, schedule.setup);
     schedule.setup.push_back(std::move(group));
   }
 
-  for (Stage& stage : pipeline.stages) stage = mix_signs(straighten(stage, pipeline), pipeline, target);
-  split_reductions(pipeline, target);
-  schedule.groups = group_stages(pipeline, target);
-  for (Group& group : schedule.groups) schedule_group(group, pipeline, target, schedule.setup);
+  for (Stage& stage : pipeline.stages) stage = mix_signs(straighten(stage, pipeline), pipeline);
+  split_reductions(pipeline);
+  schedule.groups = group_stages(pipeline);
+  for (Group& group : schedule.groups) schedule_group(group, pipeline, schedule.setup);
   allocate(schedule, pipeline);
+  for (auto* groups : {&schedule.setup, &schedule.groups}) {
+    for (Group& group : *groups) {
+      if (!group.members[0].stage.sorts) plan_loops(group, pipeline);
+    }
+  }
   return schedule;
 }
 

@@ -3,24 +3,18 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "sinter/codegen/target/target.h"
+#include "sinter/codegen/schedule/workload.h"
 #include "sinter/codegen/stage/stage.h"
 
 namespace sinter::codegen {
 
-/// Tile axis k counts its tiles in the variable with this id plus k.
-constexpr int kFirstTileVariable = 1 << 20;
-
-/// Threads that take shorter pieces of the same rows fetch each other's cache lines.
-constexpr double kPrivateRowElements = 256;
-/// Scans and scatters have nothing but their rows to share out, so they go down to a pair of lines.
-constexpr double kSequentialRowElements = 32;
-
-/// The longest stride that is cheaper to load whole and thin out than to gather.
+/// The longest stride that is cheaper to load whole and thin out than to gather, for one field and for several.
 constexpr int kMaxShuffledStride = 4;
+constexpr int kMaxShuffledRecord = 8;
 
 /// How a stage's loops use registers. The loops run in the order of the axes, and one iteration of the
 /// innermost handles a register tile: `unroll[axis]` places along each axis, or vectors along `vector_axis`.
@@ -33,10 +27,32 @@ struct Nest {
   /// The serial axis, or `kFoldVariable`, of which a dot instruction takes `dot_group` steps at once.
   int dot_axis = -1;
   int dot_group = 1;
+  /// The registers that each result has along the last serial axis. Steps take them in rotation.
+  int partial_sums = 1;
   std::vector<ExprId> packed;  ///< The loads that are worth a copy in the order of the loops.
-  bool is_contraction = false;
 
   [[nodiscard]] int step(int axis) const { return unroll[axis] * (axis == vector_axis ? lanes : 1); }
+};
+
+/// Everything else that the emitter needs to be told about a stage's loops.
+struct Loops {
+  /// What becomes of the places that fill no whole vector.
+  enum class Tail : std::uint8_t {
+    masked,
+    overlapping,  ///< The last vector moves back, and computes some results again.
+    scalar,
+  };
+
+  Tail tail = Tail::masked;
+  VariableSet cut_axes = 0;  ///< These loops are cut where a condition changes, so that no part has to ask.
+  bool pairs_rows = false;   ///< Whether rows that fill no register tile go two at a time.
+  bool interleaves = false;  ///< Whether long functions take several vectors at once.
+  /// The loop that stops every `block_places` to poll, or to end a block of its sums.
+  int block_axis = -1;
+  std::int64_t block_places = 0;
+  bool polls = false;  ///< Otherwise a whole task pays its fuel at once.
+  IndexExpr streams = -1;  ///< Results bypass the caches where this is not negative.
+  bool has_streaming_version = false;  ///< Whether those runs get a nest of their own, so that rows need not ask.
 };
 
 /// What a tile needs of one axis of a stage: for its places first to last, `scale * first + low` to
@@ -65,10 +81,13 @@ struct Prefetch {
 struct Member {
   Stage stage;
   std::vector<std::optional<Link>> links;  ///< By tile axis. The stage runs over the whole of its other axes.
+  Workload workload;
   Nest nest;
+  Loops loops;
   /// Set if the stage lacks a tile axis: its result is kept for as long as tasks agree in those that it has.
   std::optional<int> memo_slot;
   std::vector<Prefetch> prefetches;
+  std::set<BufferId> fetched_when_masked;  ///< A masked access to these fetches ahead of itself.
 
   [[nodiscard]] VariableSet tiled_axes() const {
     VariableSet axes = 0;
@@ -96,7 +115,7 @@ struct Group {
   std::vector<std::string> notes;  ///< Why producers were left out.
 
   [[nodiscard]] IndexExpr tile_index(int axis) const {
-    return IndexExpr::variable(kFirstTileVariable + axis, axes[axis].count());
+    return IndexExpr::variable(kFirstValueVariable + axis, axes[axis].count());
   }
   [[nodiscard]] IndexExpr tasks() const {
     IndexExpr count = 1;
@@ -113,6 +132,6 @@ struct Schedule {
 };
 
 /// Takes the stages out of the pipeline, and adds to and lays out its buffers.
-[[nodiscard]] Schedule make_schedule(Pipeline& pipeline, const Target& target);
+[[nodiscard]] Schedule make_schedule(Pipeline& pipeline);
 
 }  // namespace sinter::codegen

@@ -1,40 +1,42 @@
 #include "sinter/codegen/schedule/size_tiles.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <ranges>
 
 #include "sinter/codegen/schedule/choose_nest.h"
+#include "sinter/codegen/schedule/group_cost.h"
 #include "sinter/codegen/stage/analysis.h"
 
 namespace sinter::codegen {
 namespace {
 
-/// Starting a task costs some tens of cycles.
-constexpr double kTaskCycles = 4'000;
-constexpr double kContractionTaskCycles = 30'000;
-constexpr double kSmallestTaskCycles = 1'500;
-/// Threads balance well with this many tasks.
-constexpr double kEnoughTasks = 16;
-
+/// The work in a task, in cycles. The largest leaves an abort prompt without polls inside a task.
+constexpr std::array kGrains = {1'500.0, 4'000.0, 12'000.0, 36'000.0};
+/// What a halo may add to the work of a tile.
+constexpr double kHaloShare = 0.1;
 /// Each column of a transposing tile is on a page of its own in one operand.
 constexpr std::int64_t kTransposedColumns = 256;
 
 class TileSizer {
  public:
-  TileSizer(Group& group, Pipeline& pipeline, const Target& target)
-      : group_(group), pipeline_(pipeline), target_(target) {
+  TileSizer(Group& group, Pipeline& pipeline) : group_(group), pipeline_(pipeline), machine_(pipeline.target.machine) {
     for (const Member& member : group.members) {
-      const double cycles = estimate_cycles(member.stage, pipeline);
-      if (main_ == nullptr || cycles > estimate_cycles(main_->stage, pipeline)) main_ = &member;
-      cycles_ += cycles;
+      if (main_ == nullptr || member.workload.cycles > main_->workload.cycles) main_ = &member;
+      cycles_ += member.workload.cycles;
     }
+    cycles_ = std::max(cycles_, 1.0);
   }
 
   void run() {
     const auto is_static = [](const TileAxis& axis) { return axis.extent.constant().has_value(); };
-    if (cycles_ < 2 * kSmallestTaskCycles && std::ranges::all_of(group_.axes, is_static)) return;
+    const bool is_brief = cycles_ < machine_.fork && !pipeline_.choices.is_random();
+    if (group_.axes.empty() || (is_brief && std::ranges::all_of(group_.axes, is_static))) return;
+    choose_grain();
     std::vector<int> order(group_.axes.size());
     std::iota(order.begin(), order.end(), 0);
     for (const int axis : order) set_size(axis, ceil_div(smallest_size(axis), quantum(axis)));
@@ -45,7 +47,7 @@ class TileSizer {
       if (axis != panel) grow(axis);
       const TileAxis& tiled = group_.axes[axis];
       if (tiled.size.constant() || tiled.size == tiled.extent) continue;
-      group_.tile_growth_bytes += axis == panel ? target_.l2_bytes / 2 : 2 * target_.l1_bytes;
+      group_.tile_growth_bytes += axis == panel ? machine_.l2_bytes / 2 : 2 * machine_.l1_bytes;
     }
 
     // Tasks that share a block of an operand come one after another.
@@ -60,19 +62,32 @@ class TileSizer {
  private:
   [[nodiscard]] std::int64_t quantum(int axis) const { return group_.axes[axis].quantum; }
 
+  /// Small tasks cost more to start, and large ones leave a thread waiting for half of one at the end.
+  void choose_grain() {
+    std::vector<double> prices;
+    for (const double grain : kGrains) {
+      const double starts = cycles_ / grain * kTaskCycles * static_cast<double>(group_.members.size());
+      prices.push_back((cycles_ + starts) / machine_.threads + grain / 2);
+    }
+    const auto label = [](std::size_t k) { return fmt::format("{} cycles", kGrains[k]); };
+    grain_ = kGrains[pipeline_.choices.pick("tasks", main_->stage.subject(), prices, label)];
+    // Random graphs are small, and must reach many tiles all the same.
+    if (pipeline_.choices.is_random()) grain_ = std::min(grain_, cycles_ * grain_ / kGrains.back());
+  }
+
   /// Keeps what halos compute twice to a few percent, and threads off each other's cache lines.
   [[nodiscard]] std::int64_t smallest_size(int axis) const {
     double size = 1;
     for (const Member& member : group_.members) {
       const Link& link = *member.links[axis];
-      const double share = estimate_cycles(member.stage, pipeline_) / std::max(cycles_, 1.0);
-      const std::int64_t halo = link.halo() <= 0                       ? 0
-                                : link.axis == member.nest.vector_axis ? 4 * member.nest.lanes
-                                                                       : link.halo();
-      size += 10 * share * static_cast<double>(halo) / static_cast<double>(link.scale);
+      const std::int64_t halo = link.axis == member.nest.vector_axis && link.halo() > 0
+                                    ? link.halo() + 4 * member.nest.lanes
+                                    : std::max<std::int64_t>(link.halo(), 0);
+      size += member.workload.cycles / cycles_ * static_cast<double>(halo) / static_cast<double>(link.scale) / kHaloShare;
     }
-    return static_cast<std::int64_t>(
-        std::max(size, shortest_piece(main_->stage, main_->nest, main_->links[axis]->axis, pipeline_)));
+    const int main_axis = main_->links[axis]->axis;
+    if (main_axis == main_->nest.vector_axis) size = std::max(size, shortest_piece(main_->workload, main_axis, machine_));
+    return pipeline_.choices.is_random() ? 1 : static_cast<std::int64_t>(size);
   }
 
   /// Until a task has enough work, or its intermediates fill their share of the first-level cache.
@@ -81,7 +96,7 @@ class TileSizer {
     const IndexExpr points = tile_points(*main_, ~bit(link.axis)) * link.scale * quantum(axis);
     IndexExpr quanta = floor_div(static_cast<std::int64_t>(points_per_task()), pipeline_.abbreviate(points));
     if (const IndexExpr bytes = intermediate_bytes(axis); bytes != 0) {
-      quanta = min(quanta, floor_div(target_.l1_bytes / 3, pipeline_.abbreviate(bytes)));
+      quanta = min(quanta, floor_div(machine_.l1_bytes / 3, pipeline_.abbreviate(bytes)));
     }
     quanta = max(quanta, ceil_div(smallest_size(axis), quantum(axis)));
     if (axis + 1 == std::ssize(group_.axes) && is_transposing()) {
@@ -96,35 +111,30 @@ class TileSizer {
     if (provably_at_most(tiled.extent, tiled.size)) {
       tiled.size = tiled.extent;
     } else if (tiled.size.constant() && tiled.extent.constant()) {
-      // Equal tiles, and an even number of them, share out best.
-      tiled.size = round_up(ceil_div(tiled.extent, round_up(tiled.count(), 2)), quantum(axis));
+      // Equal tiles share out best, and as many for each thread.
+      const std::int64_t count = tiled.count().offset();
+      const std::int64_t threads = std::min<std::int64_t>(machine_.threads, std::bit_floor<std::uint64_t>(count));
+      tiled.size = round_up(ceil_div(tiled.extent, round_up(count, threads)), quantum(axis));
     }
   }
 
   /// The elements of a member's tile along some of its axes.
   [[nodiscard]] IndexExpr tile_points(const Member& member, VariableSet axes) const {
-    Shape extents = member.stage.extents;
+    Shape extents = member.stage.usual_extents();
     for (std::size_t axis = 0; axis < group_.axes.size(); ++axis) {
       const TileAxis& tiled = group_.axes[axis];
       extents[member.links[axis]->axis] = member.links[axis]->length(min(tiled.size, tiled.extent));
     }
     IndexExpr points = 1;
     for (int axis = 0; axis < member.stage.axes(); ++axis) {
-      const IndexExpr& extent = extents[axis];
-      if ((axes & bit(axis)) != 0) {
-        points *= any_leaf(extent, &Atom::is_variable) ? constant_upper_bound(extent).value_or(1) : extent;
-      }
+      if ((axes & bit(axis)) != 0) points *= extents[axis];
     }
     return max(points, 1);
   }
 
   /// Of the main stage's domain.
   [[nodiscard]] double points_per_task() const {
-    const bool contracts = main_->nest.is_contraction;
-    const double cycles = std::clamp(cycles_ / kEnoughTasks, kSmallestTaskCycles,
-                                     contracts ? kContractionTaskCycles : kTaskCycles);
-    return std::clamp(cycles / std::max(cycles_, 1.0) * pipeline_.estimate_product(main_->stage.extents), 1.0,
-                      1e12);
+    return std::clamp(grain_ / cycles_ * pipeline_.estimate_product(main_->stage.usual_extents()), 1.0, 1e12);
   }
 
   /// What the members hand to each other, for each quantum along a tile axis.
@@ -161,11 +171,10 @@ class TileSizer {
                (nest.unroll[nest.vector_axis] == nest.lanes ? 1 : 0);
   }
 
-  /// The main contraction's vector axis, if that is a tile axis.
+  /// The main stage's vector axis, if that is a tile axis and rows share an operand along it.
   [[nodiscard]] std::optional<int> panel_axis() const {
     for (int axis = 0; axis < std::ssize(group_.axes); ++axis) {
-      if (main_->nest.is_contraction && main_->links[axis]->axis == main_->nest.vector_axis &&
-          shared_operand_axes() != 0) {
+      if (main_->links[axis]->axis == main_->nest.vector_axis && shared_operand_axes() != 0) {
         return axis;
       }
     }
@@ -203,15 +212,14 @@ class TileSizer {
     const double rows = estimate_points(stage, stage.parallel_axes() & ~shared, pipeline_);
 
     const std::int64_t unit = quantum(axis);
-    IndexExpr quanta = max(1, floor_div(target_.l2_bytes / 2, column_bytes * unit));
+    IndexExpr quanta = max(1, floor_div(machine_.l2_bytes / 2, column_bytes * unit));
     // Threads share out the rows if they can, since pieces of one row would share cache lines.
     const double shared_bytes = pipeline_.estimate(column_bytes * group_.axes[axis].extent);
-    const bool splits_rows = shared_bytes < static_cast<double>(target_.l2_bytes) / 4 && rows >= 16;
-    if (!splits_rows && pipeline_.estimate_product(stage.extents) > 0 &&
-        rows * pipeline_.estimate(column_bytes) <= static_cast<double>(target_.l2_bytes) / 2) {
-      const double column_cycles = cycles_ / pipeline_.estimate_product(main_->stage.extents) * rows *
+    const bool splits_rows = shared_bytes < static_cast<double>(machine_.l2_bytes) / 4 && rows >= 16;
+    if (!splits_rows && rows * pipeline_.estimate(column_bytes) <= static_cast<double>(machine_.l2_bytes) / 2) {
+      const double column_cycles = cycles_ / pipeline_.estimate_product(stage.usual_extents()) * rows *
                                    pipeline_.estimate(tile_points(*main_, stage.serial_axes()));
-      const double task_cycles = std::min(4 * kTaskCycles, cycles_ / 4);
+      const double task_cycles = std::min(kGrains[2], cycles_ / (2 * machine_.threads));
       quanta =
           min(quanta,
               static_cast<std::int64_t>(std::ceil(task_cycles / column_cycles / static_cast<double>(unit))));
@@ -230,15 +238,14 @@ class TileSizer {
 
   Group& group_;
   Pipeline& pipeline_;
-  const Target& target_;
+  const Machine& machine_;
   const Member* main_ = nullptr;  ///< The one with the most work.
   double cycles_ = 0;
+  double grain_ = 0;
 };
 
 }  // namespace
 
-void size_tiles(Group& group, Pipeline& pipeline, const Target& target) {
-  TileSizer(group, pipeline, target).run();
-}
+void size_tiles(Group& group, Pipeline& pipeline) { TileSizer(group, pipeline).run(); }
 
 }  // namespace sinter::codegen

@@ -3,22 +3,35 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sinter/codegen/schedule/schedule.h"
+#include "sinter/codegen/stage/cost.h"
+
 namespace sinter::codegen {
 
 using Kind = Expr::Kind;
 
-StageProfile::StageProfile(const Stage& stage, const Pipeline& pipeline, const Target& target)
+StageProfile::StageProfile(const Stage& stage, const Pipeline& pipeline)
     : stage(stage),
       pipeline(pipeline),
-      target(target),
+      target(pipeline.target),
       dependence(stage),
-      is_contraction(codegen::is_contraction(stage, pipeline)),
-      fold_extent(static_cast<double>(longest_fold(stage))) {
-  for (const IndexExpr& extent : stage.extents) extents.push_back(std::max(1.0, pipeline.estimate(extent)));
-  if (is_contraction) find_dots();
-  for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) survey(id);
+      blocking(blocking_of(stage, target)),
+      reuse(reuse_of(stage, dependence, pipeline)),
+      usual_extents(stage.usual_extents()),
+      fold_extent(static_cast<double>(longest_fold(stage))),
+      shares_(shares_of(stage, pipeline)) {
+  for (const IndexExpr& extent : usual_extents) extents.push_back(std::max(1.0, pipeline.estimate(extent)));
+  if (stage.rank < stage.axes() && !stage.accumulators.empty() && blocking.lanes == 1) find_dots();
+  for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) {
+    if (stage.exprs[id].kind == Kind::load) offsets_[id] = pipeline.usual_offset(stage.exprs[id].access);
+  }
+  for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) {
+    repeats_.push_back(find_repeats(id));
+    stage.exprs[id].kind == Kind::load ? survey_load(id) : survey_arithmetic(id);
+  }
   for (const Store& store : stage.stores) {
-    traffic.emplace_back(traffic_of(store.access, store.each_step)).can_transpose = store.guards.empty();
+    traffic.push_back(traffic_of(store.access, pipeline.offset(store.access), store.each_step));
+    traffic.back().can_transpose = store.guards.empty();
   }
 }
 
@@ -33,12 +46,13 @@ void StageProfile::find_dots() {
   std::vector<ExprId> products;
   for (const Expr& expr : stage.exprs) {
     if (expr.kind != Kind::fold) continue;
-    if (expr.op != Op::sum || expr.index.offset() % 4 != 0) return;
+    if (expr.op != Op::sum || is_float(expr.type) || expr.index.offset() % 4 != 0) return;
     products.push_back(expr.operands[0]);
   }
   const int axis = products.empty() ? stage.axes() - 1 : kFoldVariable;
   for (const Accumulator& sum : products.empty() ? stage.accumulators : std::vector<Accumulator>()) {
-    if (sum.op != Op::sum || sum.condition >= 0 || !sum.guards.empty()) return;
+    const bool is_rounded = sum.order.kind != Order::Kind::any && !sum.order.fuses;
+    if (sum.op != Op::sum || is_rounded || sum.condition >= 0 || !sum.guards.empty()) return;
     products.push_back(sum.value);
   }
 
@@ -47,7 +61,7 @@ void StageProfile::find_dots() {
   int group = 0;
   for (const ExprId value : products) {
     const auto product = as_narrow_product(stage, value);
-    if (!product) return;
+    if (!product || std::ranges::any_of(stage.stores, &Store::each_step)) return;
     const Type first = stage.exprs[product->first].type;
     const Type second = stage.exprs[product->second].type;
     const bool usable = first == Type::bf16 ? target.has_bf16_dot : target.has_int8_dot && first != second;
@@ -68,7 +82,7 @@ void StageProfile::find_dots() {
   dot_group = group;
 }
 
-StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_step) const {
+StageProfile::Traffic StageProfile::traffic_of(const Access& access, const IndexExpr& offset, bool in_step) const {
   Traffic result{.axes = dependence.of(access.indices),
                  .in_step = in_step,
                  .bytes = size_of(pipeline.buffers[access.buffer].type)};
@@ -76,12 +90,12 @@ StageProfile::Traffic StageProfile::traffic_of(const Access& access, bool in_ste
   for (const IndexExpr& index : access.indices) {
     scattered |= uses_position({index}) ? dependence.of(index) : 0;
   }
-  const IndexExpr offset = pipeline.offset(access);
   for (int axis = 0; axis <= kFoldVariable; ++axis) {
     if ((result.axes & bit(axis)) == 0) continue;
     const auto stride = (scattered & bit(axis)) != 0 ? std::nullopt : slope(offset, axis);
     result.strides[axis] = stride ? std::abs(pipeline.estimate(*stride)) : INFINITY;
     if (stride == 1) result.contiguous_axes |= bit(axis);
+    if (stride && stride->constant()) result.fixed_axes |= bit(axis);
     if (!stride || !stride->constant() || stride->offset() * result.bytes % 2048 == 0) {
       result.awkward_axes |= bit(axis);
     }
@@ -103,7 +117,7 @@ VariableSet StageProfile::find_repeats(ExprId id) const {
   }
   if (expr.kind != Kind::load) return 0;
   const auto is_next_to = [&](const IndexExpr& a, const IndexExpr& b) {
-    return a == b || (uses_variable(a, row) && std::abs((a - b).constant().value_or(3)) <= 2);
+    return a == b || (uses_variable(a, row) && std::abs(pipeline.usual(a - b).constant().value_or(3)) <= 2);
   };
   const auto is_neighbour = [&](const Expr& other) {
     return other.access.buffer == expr.access.buffer &&
@@ -112,36 +126,33 @@ VariableSet StageProfile::find_repeats(ExprId id) const {
   return std::any_of(stage.exprs.begin(), stage.exprs.begin() + id, is_neighbour) ? bit(row) : 0;
 }
 
-void StageProfile::survey(ExprId id) {
-  repeats_.push_back(find_repeats(id));
+void StageProfile::survey_load(ExprId id) {
   const Expr& expr = stage.exprs[id];
-  const bool in_step = dependence.in_step[id];
-  if (expr.kind == Kind::load) {
-    Traffic& load = traffic.emplace_back(traffic_of(expr.access, in_step));
-    const Buffer& buffer = pipeline.buffers[expr.access.buffer];
-    load.load = id;
-    load.is_shifted = leftmost_neighbour(stage, id, stage.axes() - 1).second > 0;
-    load.repeats = repeats_[id];
-    load.can_transpose = !uses_position(expr.access.indices);
-    load.is_constant = buffer.kind == Buffer::Kind::constant;
-    load.is_dot_operand = dot_factors_.contains(id);
-    // A copy of overlapping windows would be larger than its source.
-    load.can_pack = is_contraction && in_step && expr.guards.empty() && !uses_position(expr.access.indices) &&
-                    (load.axes & stage.serial_axes()) != 0 &&
-                    points(load.axes) <= 1.5 * pipeline.estimate_product(buffer.shape);
-    return;
+  Traffic& load = traffic.emplace_back(traffic_of(expr.access, offsets_.at(id), dependence.in_step[id]));
+  load.load = id;
+  load.share = shares_[id];
+  load.is_shifted = leftmost_neighbour(stage, id, stage.axes() - 1).second > 0;
+  load.repeats = repeats_[id];
+  load.can_transpose = !uses_position(expr.access.indices);
+  load.is_constant = pipeline.buffers[expr.access.buffer].kind == Buffer::Kind::constant;
+  load.is_dot_operand = dot_factors_.contains(id);
+  load.can_pack = can_pack(stage, id, dependence, pipeline);
+  for (const auto& [other, offset] : offsets_) {
+    if (other == id || stage.exprs[other].access.buffer != expr.access.buffer) continue;
+    const auto distance = (offset - offsets_.at(id)).constant();
+    if (distance && std::abs(*distance) < kMaxShuffledRecord) ++load.neighbours;
   }
-  if (expr.kind == Kind::literal || expr.accumulator >= 0) return;
+}
 
-  const auto is_summed = [&](const Accumulator& sum) { return sum.op == Op::sum && sum.value == id; };
-  const bool is_fused = expr.op == Op::multiply && is_float(expr.type) && target.has_fma &&
-                        std::ranges::any_of(stage.accumulators, is_summed);
-  const double cost = is_fused ? 0 : expr.kind == Kind::position ? 4 : cost_of(expr.op, expr.type);
+void StageProfile::survey_arithmetic(ExprId id) {
+  const Expr& expr = stage.exprs[id];
+  const double instructions = shares_[id] * instructions_of(stage, id, target);
+  if (instructions == 0) return;
   const VariableSet axes = dependence.exprs[id] | (expr.kind == Kind::fold ? bit(kFoldVariable) : 0);
-  Arithmetic& total = arithmetic[{in_step, axes & ~repeats_[id]}];
-  if (is_long_function(expr.op)) total.long_functions += cost;
-  total.plain += cost;
-  if (!replaced_by_dots_.contains(id)) total.with_dots += cost;
+  Arithmetic& total = arithmetic[{dependence.in_step[id], axes & ~repeats_[id], width_of(stage, id)}];
+  if (is_long_function(expr.op)) total.long_functions += instructions;
+  total.plain += instructions;
+  if (!replaced_by_dots_.contains(id)) total.with_dots += instructions;
 }
 
 }  // namespace sinter::codegen

@@ -1,7 +1,8 @@
 #include "sinter/codegen/stage/analysis.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
+#include <set>
 
 namespace sinter::codegen {
 namespace {
@@ -9,17 +10,29 @@ namespace {
 template <class Visit>
 void for_each_variable(const IndexExpr& index, const Visit& visit) {
   any_leaf(index, [&](const Atom& leaf) {
-    if (leaf.is_variable()) visit(leaf.id);
+    if (leaf.is_variable()) visit(leaf);
     return false;
   });
 }
 
 void add_positions(const Indices& indices, std::vector<ExprId>& ids) {
   for (const IndexExpr& index : indices) {
-    for_each_variable(index, [&](int id) {
-      if (id >= kFirstPositionVariable) ids.push_back(id - kFirstPositionVariable);
+    for_each_variable(index, [&](const Atom& variable) {
+      if (is(variable, VariableKind::position)) ids.push_back(expr_of(variable));
     });
   }
+}
+
+/// The fraction of the places along one axis where a guard holds. Absent if it depends on other axes.
+std::optional<double> fraction_held(const IndexExpr& guard, const Stage& stage, const Pipeline& pipeline) {
+  for (int axis = 0; axis < stage.axes(); ++axis) {
+    const std::int64_t step = slope(guard, axis).value_or(0).constant().value_or(0);
+    if (step == 0) continue;
+    if (any_leaf(guard - stage.variable(axis) * step, &Atom::is_variable)) break;
+    const double span = std::abs(static_cast<double>(step)) * std::max(pipeline.estimate(stage.extents[axis]), 1.0);
+    return std::clamp(0.5 + (pipeline.estimate(guard) + 0.5) / span, 0.0, 1.0);
+  }
+  return std::nullopt;
 }
 
 std::vector<bool> find_step_exprs(const Stage& stage) {
@@ -89,8 +102,8 @@ Dependence::Dependence(const Stage& stage) : in_step(find_step_exprs(stage)) {
 
 VariableSet Dependence::of(const IndexExpr& index) const {
   VariableSet set = 0;
-  for_each_variable(index, [&](int id) {
-    set |= id < kFirstPositionVariable ? bit(id) : exprs[id - kFirstPositionVariable];
+  for_each_variable(index, [&](const Atom& variable) {
+    set |= is(variable, VariableKind::position) ? exprs[expr_of(variable)] : bit(variable.id);
   });
   return set;
 }
@@ -101,25 +114,78 @@ VariableSet Dependence::of(const Indices& indices) const {
   return set;
 }
 
-bool is_contraction(const Stage& stage, const Pipeline& pipeline) {
-  if (stage.accumulators.empty() || stage.is_sequential()) return false;
-  if (std::ranges::any_of(stage.stores, &Store::each_step)) return false;
-  const Dependence dependence(stage);
-  const VariableSet parallel = stage.parallel_axes();
-  std::vector<VariableSet> operands;
+double reuse_of(const Stage& stage, const Dependence& dependence, const Pipeline& pipeline) {
+  if (stage.is_sequential() || std::ranges::any_of(stage.stores, &Store::each_step)) return 1;
+  std::optional<double> least;
   for (std::size_t id = 0; id < stage.exprs.size(); ++id) {
-    const Expr& expr = stage.exprs[id];
-    const VariableSet set = dependence.exprs[id];
-    if (expr.kind != Expr::Kind::load || (set & stage.serial_axes()) == 0) continue;
-    if (uses_position(expr.access.indices)) return false;
-    const bool constant = pipeline.buffers[expr.access.buffer].kind == Buffer::Kind::constant;
-    if (constant && (set & parallel) != 0) return true;
-    operands.push_back(set & parallel);
+    const VariableSet axes = dependence.exprs[id];
+    if (stage.exprs[id].kind != Expr::Kind::load || (axes & stage.serial_axes()) == 0) continue;
+    const double results = estimate_points(stage, stage.parallel_axes() & ~axes, pipeline);
+    least = std::min(least.value_or(results), results);
   }
-  return std::ranges::count(operands, parallel) == 0 && std::ranges::any_of(operands, [&](VariableSet a) {
-           return std::ranges::any_of(operands,
-                                      [&](VariableSet b) { return (a & ~b) != 0 && (b & ~a) != 0; });
-         });
+  return least.value_or(1);
+}
+
+bool can_pack(const Stage& stage, ExprId load, const Dependence& dependence, const Pipeline& pipeline) {
+  const Expr& expr = stage.exprs[load];
+  const VariableSet axes = dependence.exprs[load];
+  const Buffer& buffer = pipeline.buffers[expr.access.buffer];
+  const bool is_reread = buffer.kind == Buffer::Kind::constant || (stage.parallel_axes() & ~axes) != 0;
+  // A copy of overlapping windows would be larger than its source.
+  return is_reread && !stage.is_sequential() && (axes & stage.serial_axes()) != 0 && expr.guards.empty() &&
+         !uses_position(expr.access.indices) && !stage.writes(expr.access.buffer) &&
+         estimate_points(stage, axes, pipeline) <= 1.5 * pipeline.estimate_product(buffer.shape);
+}
+
+Indices conditions_of(const Stage& stage) {
+  std::set<IndexExpr> conditions;
+  const auto add_indicators = [&](const Indices& indices) {
+    for (const IndexExpr& index : indices) {
+      decide_indicators(index, [&](const IndexExpr& condition) {
+        conditions.insert(condition);
+        return std::nullopt;
+      });
+    }
+  };
+  const auto add = [&](const Guards& guards) {
+    conditions.insert(guards.begin(), guards.end());
+    add_indicators(guards);
+  };
+  add_indicators(stage.extents);
+  for (const Expr& expr : stage.exprs) {
+    add(expr.guards);
+    add_indicators(expr.access.indices);
+    add_indicators({expr.index});
+  }
+  for (const Accumulator& accumulator : stage.accumulators) add(accumulator.guards);
+  for (const Store& store : stage.stores) add(store.needed);
+  return {conditions.begin(), conditions.end()};
+}
+
+std::vector<double> shares_of(const Stage& stage, const Pipeline& pipeline) {
+  std::vector<double> shares(stage.exprs.size());
+  std::vector<bool> is_used(shares.size());
+  for (auto id = std::ssize(shares) - 1; id >= 0; --id) {
+    const Expr& expr = stage.exprs[id];
+    const double share = shares[id] = is_used[id] ? std::min(shares[id], 1.0) : 1;
+    std::vector<ExprId> inputs = inputs_of(expr);
+    std::vector<double> fractions(inputs.size(), 1);
+    if (expr.op == Op::where && stage.exprs[inputs[0]].kind == Expr::Kind::guard) {
+      double held = 1;
+      bool is_cut = true;
+      for (const IndexExpr& guard : stage.exprs[inputs[0]].guards) {
+        const auto fraction = fraction_held(guard, stage, pipeline);
+        held *= fraction.value_or(1);
+        is_cut = is_cut && fraction;
+      }
+      if (is_cut) fractions = {0, held, 1 - held};
+    }
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      shares[inputs[k]] += share * fractions[k];
+      is_used[inputs[k]] = true;
+    }
+  }
+  return shares;
 }
 
 std::pair<ExprId, int> leftmost_neighbour(const Stage& stage, ExprId load, int axis) {
@@ -155,54 +221,9 @@ std::int64_t longest_fold(const Stage& stage) {
 double estimate_points(const Stage& stage, VariableSet axes, const Pipeline& pipeline) {
   auto total = static_cast<double>((axes & bit(kFoldVariable)) != 0 ? longest_fold(stage) : 1);
   for (int axis = 0; axis < stage.axes(); ++axis) {
-    if ((axes & bit(axis)) != 0) total *= pipeline.estimate(stage.extents[axis]);
+    if ((axes & bit(axis)) != 0) total *= std::max(pipeline.estimate(stage.extents[axis]), 1.0);
   }
   return total;
-}
-
-double cycles_per_point(const Stage& stage) {
-  const Dependence dependence(stage);
-  const VariableSet all = bit(stage.axes()) - 1;
-  const auto fold_extent = static_cast<double>(longest_fold(stage));
-  // Work that is shared along an axis is left out.
-  double bytes = 0;
-  for (std::size_t id = 0; id < stage.exprs.size(); ++id) {
-    const Expr& expr = stage.exprs[id];
-    if ((dependence.exprs[id] & all) != all) continue;
-    const double copies = (dependence.exprs[id] & bit(kFoldVariable)) != 0 ? fold_extent / 4 : 1;
-    bytes += copies * size_of(expr.type) * (expr.kind == Expr::Kind::load ? 2 : cost_of(expr.op, expr.type));
-  }
-  for (const Store& store : stage.stores) {
-    if (store.each_step || !stage.reduces()) bytes += 3 * size_of(stage.exprs[store.value].type);
-  }
-  // A row at a loaded position is likely to miss the cache, however short it is.
-  const auto positions =
-      static_cast<double>(std::ranges::count(stage.exprs, Expr::Kind::position, &Expr::kind));
-  const std::int64_t row =
-      stage.rank == 0
-          ? 1
-          : std::clamp<std::int64_t>(stage.extents[stage.rank - 1].constant().value_or(16), 1, 64);
-  return std::max(bytes, 2.0) / 128 + 8 * positions / static_cast<double>(row);
-}
-
-double cycles_for_constants(const Stage& stage, const Pipeline& pipeline) {
-  constexpr double kBytesPerCycle = 12;
-  constexpr double kCachedBytes = 16 << 10;
-  std::map<BufferId, double> bytes;
-  for (const Access& load : stage.loads()) {
-    const Buffer& buffer = pipeline.buffers[load.buffer];
-    if (buffer.kind == Buffer::Kind::constant && !uses_position(load.indices)) {
-      bytes[load.buffer] = pipeline.estimate(buffer.bytes());
-    }
-  }
-  double total = 0;
-  for (const auto& [buffer, size] : bytes) total += std::max(size - kCachedBytes, 0.0) / kBytesPerCycle;
-  return stage.reduces() ? total : 0;
-}
-
-double estimate_cycles(const Stage& stage, const Pipeline& pipeline) {
-  return cycles_per_point(stage) * pipeline.estimate_product(stage.extents) +
-         cycles_for_constants(stage, pipeline);
 }
 
 std::optional<NarrowProduct> as_narrow_product(const Stage& stage, ExprId value) {

@@ -23,9 +23,17 @@ struct Dependence {
 /// The operands of an expression, and the positions that its indices use.
 std::vector<ExprId> inputs_of(const Expr& expr);
 
-/// Whether the stage sums a function of operands of which one is reused along a parallel axis, or is a
-/// constant matrix: a matrix product, a convolution, pairwise distances.
-bool is_contraction(const Stage& stage, const Pipeline& pipeline);
+/// How many results meet each element of the operand that is shared least. It is 1 unless the stage is like a
+/// matrix product, where a register tile then saves loads in every direction.
+double reuse_of(const Stage& stage, const Dependence& dependence, const Pipeline& pipeline);
+/// Whether a load could read a copy in the order of the loops instead, and anything would read that twice.
+bool can_pack(const Stage& stage, ExprId load, const Dependence& dependence, const Pipeline& pipeline);
+
+/// Every guard of the stage, and the condition of every indicator in its indices and extents.
+Indices conditions_of(const Stage& stage);
+
+/// The fraction of a stage's points at which each expression is needed, since guards choose between pieces.
+std::vector<double> shares_of(const Stage& stage, const Pipeline& pipeline);
 
 /// The unguarded load that reads what this one does from furthest back along an axis, and how far that is.
 std::pair<ExprId, int> leftmost_neighbour(const Stage& stage, ExprId load, int axis);
@@ -35,14 +43,6 @@ std::int64_t longest_fold(const Stage& stage);
 
 /// The typical number of elements along some axes, which may include the fold.
 double estimate_points(const Stage& stage, VariableSet axes, const Pipeline& pipeline);
-
-/// Roughly the cycles that one element of the stage's domain takes, with vectors of 64 bytes.
-double cycles_per_point(const Stage& stage);
-/// The wait for a reduction's large constants, which other kernels are likely to have pushed out of the
-/// cache.
-double cycles_for_constants(const Stage& stage, const Pipeline& pipeline);
-/// Both together, at the typical extents.
-double estimate_cycles(const Stage& stage, const Pipeline& pipeline);
 
 /// The narrow factors of a product that a dot instruction could add up: two bf16, or a u8 and an i8.
 struct NarrowProduct {

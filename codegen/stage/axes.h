@@ -4,6 +4,8 @@
 
 namespace sinter::codegen {
 
+// None of these changes the order of a sum of floats.
+
 /// Drops the axes of extent 1, and puts the others in the order of memory, innermost last.
 [[nodiscard]] Stage order_axes(const Stage& stage, const Pipeline& pipeline);
 
@@ -11,6 +13,10 @@ namespace sinter::codegen {
 ///
 ///   for i < 12: x[i % 4, i / 4]     becomes     for i < 3, j < 4: x[j, i]
 [[nodiscard]] Stage split_axes(Stage stage, const Pipeline& pipeline);
+
+/// Whether an index would still divide the variable of one axis, however that axis were split. With
+/// `only_powers_of_two`, the inner extent must be one.
+bool stays_divided(const IndexExpr& index, int axis, const IndexExpr& extent, bool only_powers_of_two);
 
 /// Joins neighbouring axes that every address runs through in one sweep, but none before `first`.
 ///

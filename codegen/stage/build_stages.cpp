@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "sinter/codegen/graph/match_indices.h"
+#include "sinter/codegen/graph/order.h"
 #include "sinter/codegen/stage/copier.h"
 #include "sinter/codegen/stage/reads.h"
 
@@ -12,6 +14,11 @@ namespace sinter::codegen {
 namespace {
 
 using Kind = Expr::Kind;
+
+/// Simplifying may have turned a product into a literal, which leaves nothing to fuse.
+Order order_of(const Graph& graph, const Node& reduction) {
+  return {reduction.order.kind, reduction.order.fuses && leads_to_product(graph, reduction.operands[0])};
+}
 
 /// Writes the expressions of one stage. It recurses no deeper than `kMaxStageSize`.
 class StageWriter {
@@ -25,6 +32,20 @@ class StageWriter {
     return elements_[read] = id;
   }
 
+  /// What a reduction adds for an element. A product that it fuses is computed here even if it is also stored.
+  ExprId term(const Node& reduction, const Read& read) {
+    return reduction.order.fuses && leads_to_product(graph_, read.node) ? compute(read, &reduction) : element(read);
+  }
+
+  /// A balanced tree of choices among the operands of a concatenation.
+  ExprId choose(std::span<const Piece> pieces) {
+    if (pieces.size() == 1) return element(pieces[0].read);
+    const std::size_t half = pieces.size() / 2;
+    const ExprId front = choose(pieces.first(half));
+    const ExprId back = choose(pieces.subspan(half));
+    return stage.map(Op::where, stage.exprs[front].type, {guard({pieces[half].reached}), back, front});
+  }
+
   /// A variable for the checked value of one of a node's positions.
   IndexExpr position(const Node& node, const Read& read) {
     const ExprId id = stage.add({.kind = Kind::position,
@@ -33,7 +54,7 @@ class StageWriter {
                                  .index = graph_.nodes[node.operands[0]].shape[node.axes[0]],
                                  .guards = read.guards,
                                  .padding = node.padding});
-    return IndexExpr::variable(kFirstPositionVariable + id, position_extent(graph_, node));
+    return position_variable(id, position_extent(graph_, node));
   }
 
   Stage stage;
@@ -64,16 +85,7 @@ class StageWriter {
                          : stage.map(Op::where, stage.exprs[value].type, {guard(added), value, otherwise});
   }
 
-  /// A balanced tree of choices among the operands of a concatenation.
-  ExprId choose(std::span<const Read> pieces, int axis) {
-    if (pieces.size() == 1) return element(pieces[0]);
-    const std::size_t half = pieces.size() / 2;
-    const ExprId front = choose(pieces.first(half), axis);
-    const ExprId back = choose(pieces.subspan(half), axis);
-    return stage.map(Op::where, stage.exprs[front].type, {guard({pieces[half].indices[axis]}), back, front});
-  }
-
-  ExprId compute(const Read& read) {
+  ExprId compute(const Read& read, const Node* summed_by = nullptr) {
     const Node& node = graph_.nodes[read.node];
     stage.nodes.push_back(read.node);
     if (node.op == Op::literal) return stage.literal(node.type, node.bits);
@@ -83,23 +95,30 @@ class StageWriter {
     }
 
     if (const auto guards = as_guards(graph_, read.node, read.indices)) return guard(*guards);
-    if (node.op == Op::gather) {
+    if (node.op == Op::concatenate) return choose(pieces_of(graph_, read));
+    if (node.op == Op::gather && !moves_elements(node)) {
       const IndexExpr place = position(node, {node.operands[1], read.indices, read.guards});
       // The source may not depend on the position, which must be checked all the same.
-      const ExprId checked = place.atom()->id - kFirstPositionVariable;
+      const ExprId checked = expr_of(*place.atom());
       const ExprId value = piece_or(read, reads_of(graph_, read, place)[0], stage.literal(node.type, 0));
       return stage.add(
           {.kind = Kind::map, .type = node.type, .op = Op::gather, .operands = {value, checked}});
     }
 
     const std::vector<Read> reads = reads_of(graph_, read);
-    if (is_view(node.op) || node.op == Op::stop_gradient) return element(reads[0]);
+    const auto operand = [&](int k) {
+      const bool is_term = is_reduction(node.op) || (summed_by != nullptr && passed_operand(graph_, node) == k);
+      return is_term ? term(summed_by != nullptr ? *summed_by : node, reads[k]) : element(reads[k]);
+    };
+    if (moves_elements(node) || node.op == Op::stop_gradient) return operand(0);
     if (node.op == Op::pad) return piece_or(read, reads[0], element(reads[1]));
-    if (node.op == Op::concatenate) return choose(reads, node.axes[0]);
 
     Expr expr{.kind = is_reduction(node.op) ? Kind::fold : Kind::map, .type = node.type, .op = node.op};
-    for (const Read& operand : reads) expr.operands.push_back(element(operand));
-    if (expr.kind == Kind::fold) expr.index = graph_.nodes[node.operands[0]].shape[node.axes[0]];
+    for (int k = 0; k < std::ssize(reads); ++k) expr.operands.push_back(operand(k));
+    if (expr.kind == Kind::fold) {
+      expr.index = graph_.nodes[node.operands[0]].shape[node.axes[0]];
+      expr.order = order_of(graph_, node);
+    }
     if (is_checked(expr)) expr.guards = read.guards;
     return stage.add(std::move(expr));
   }
@@ -228,6 +247,8 @@ class PipelineWriter {
       scan(id, buffer);
     } else if (node.op == Op::argsort) {
       argsort(id, buffer);
+    } else if (node.op == Op::concatenate && node.operands.size() > kLongestRun) {
+      concatenate(id, buffer);
     } else {
       copy(id, buffer, needed);
       follow_layout(pipeline_.buffers[buffer], pipeline_.stages.back());
@@ -241,7 +262,9 @@ class PipelineWriter {
     const Domain domain = domain_of(graph_, node);
     StageWriter writer(graph_, buffer_of_, domain);
     Stage& stage = writer.stage;
-    Accumulator accumulator{node.op, writer.element({node.operands[0], domain.operand})};
+    Accumulator accumulator{.op = node.op,
+                            .value = writer.term(node, {node.operands[0], domain.operand}),
+                            .order = order_of(graph_, node)};
     const bool finds = finds_position(node.op);
     if (finds) {
       accumulator.extra =
@@ -253,6 +276,19 @@ class PipelineWriter {
     const ExprId result =
         stage.add({.kind = finds ? Kind::winner : Kind::state, .type = node.type, .accumulator = 0});
     finish(writer, {.access = {buffer, domain.result}, .value = result, .needed = needed});
+  }
+
+  void concatenate(NodeId id, BufferId buffer) {
+    const Node& node = graph_.nodes[id];
+    IndexExpr start = 0;
+    for (int first = 0; first < std::ssize(node.operands); first += kLongestRun) {
+      const Domain domain = domain_of(run_shape(graph_, node, first));
+      Indices place = domain.result;
+      place[node.axes[0]] += start;
+      start += domain.extents[node.axes[0]];
+      StageWriter writer(graph_, buffer_of_, domain);
+      finish(writer, {{buffer, place}, writer.choose(pieces_of(graph_, {id, domain.result}, first))});
+    }
   }
 
   void update(NodeId id, BufferId buffer) {

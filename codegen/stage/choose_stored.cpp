@@ -1,30 +1,36 @@
 #include "sinter/codegen/stage/choose_stored.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
-#include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/graph/match_indices.h"
+#include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/graph/order.h"
+#include "sinter/codegen/stage/axes.h"
+#include "sinter/codegen/stage/cost.h"
 #include "sinter/codegen/stage/reads.h"
 
 namespace sinter::codegen {
 namespace {
 
-/// A load and one instruction cost no more to repeat than to store and load again.
-constexpr int kCheapWeight = 2;
-/// An axis this short is unrolled, so what does not depend on it is computed once.
-constexpr int kShortAxis = 4;
+/// A register tile unrolls this many places: the whole of a short axis, or that many rows of a stencil.
+constexpr int kUnrolled = 4;
 /// The longest reductions that are unrolled inside another. Dot instructions take integers four at a time.
-constexpr int kBlock = 8;
-constexpr int kIntegerBlock = 64;
+constexpr int kLongestFold = 8;
+constexpr int kLongestIntegerFold = 64;
+/// A choice between pieces that cannot be made by cutting a loop: masks, a masked load and a blend.
+constexpr double kMaskingInstructions = 6;
 
-bool is_source(Op op) { return op <= Op::index; }
-bool is_pointwise(Op op) {
-  return is_view(op) || is_elementwise(op) || op == Op::pad || op == Op::concatenate || op == Op::gather;
+bool is_pointwise(const Node& node) {
+  return is_view(node.op) || is_elementwise(node.op) || node.op == Op::pad || node.op == Op::gather ||
+         (node.op == Op::concatenate && node.operands.size() <= kLongestRun);
 }
 
 /// What is known of a node from its operands.
-struct Facts {
-  int weight = 0;                ///< Loads and instructions for one element, if it is inlined.
+struct Makeup {
+  double cycles = 0;             ///< For one element, if it is inlined.
+  bool is_flat = true;           ///< Whether it reads only row-major tensors of its own shape.
   double constant_bytes = -1;    ///< The size of the constants that it derives from; negative if it varies.
   bool shares_constant = false;  ///< Whether something else derives from them too.
   int users = 0;
@@ -33,149 +39,267 @@ struct Facts {
 /// A stage that is being filled.
 struct Root {
   Domain domain;
-  int size = 0;
+  Order order;
+  double size = 0;  ///< In expressions. Views make none, but deepen the recursion that writes them.
 };
 
 struct Use {
   int root;
   Read read;
+  bool is_term = false;  ///< Whether a sum is looking through it for the product that it fuses.
 
   friend auto operator<=>(const Use&, const Use&) = default;
 };
 
-class Chooser {
+bool moves_along(const Indices& indices, int axis) {
+  return std::ranges::any_of(indices, [&](const IndexExpr& index) { return uses_variable(index, axis); });
+}
+
+class StorageChooser {
  public:
-  Chooser(const Graph& graph, const Pipeline& pipeline)
+  StorageChooser(const Graph& graph, const Pipeline& pipeline)
       : graph_(graph),
         pipeline_(pipeline),
-        facts_(graph.nodes.size()),
-        uses_(facts_.size()),
-        storage_(facts_.size()) {}
+        machine_(pipeline.target.machine),
+        makeup_(graph.nodes.size()),
+        uses_(makeup_.size()),
+        storage_(makeup_.size()) {}
 
   std::vector<Storage> run() && {
     for (const Node& node : graph_.nodes) {
-      for (const NodeId operand : node.operands) ++facts_[operand].users;
+      for (const NodeId operand : std::set(node.operands.begin(), node.operands.end())) ++makeup_[operand].users;
     }
-    for (NodeId id = 0; id < std::ssize(facts_); ++id) learn_facts(id);
+    for (const Parameter& input : graph_.inputs) makeup_[input.node].is_flat = input.strides.empty();
+    for (NodeId id = 0; id < std::ssize(makeup_); ++id) learn_makeup(id);
     for (const Parameter& output : graph_.outputs) require(output.node, "it is a result");
     for (const Parameter& input : graph_.inputs) {
       if (input.updated) require(*input.updated, "it is a result");
     }
-    for (auto id = static_cast<NodeId>(facts_.size()) - 1; id >= 0; --id) decide(id);
+    for (auto id = static_cast<NodeId>(makeup_.size()) - 1; id >= 0; --id) decide(id);
     return std::move(storage_);
   }
 
  private:
-  [[nodiscard]] double elements(NodeId id) const {
-    return pipeline_.estimate_product(graph_.nodes[id].shape);
-  }
+  [[nodiscard]] double elements(NodeId id) const { return pipeline_.estimate_product(graph_.nodes[id].shape); }
   [[nodiscard]] double bytes(NodeId id) const { return elements(id) * size_of(graph_.nodes[id].type); }
+  [[nodiscard]] double registers(NodeId id) const {
+    return static_cast<double>(size_of(graph_.nodes[id].type)) / machine_.vector_bytes;
+  }
+  /// For one element. Whether it will stay in the first-level cache is not known yet, so half do.
+  [[nodiscard]] double access_cycles(NodeId id, double instruction) const {
+    return registers(id) * (instruction + machine_.vector_bytes * machine_.l2_byte / 2);
+  }
+  [[nodiscard]] double load_cycles(NodeId id) const { return access_cycles(id, machine_.load); }
 
-  void learn_facts(NodeId id) {
+  [[nodiscard]] double own_cycles(NodeId id) const {
     const Node& node = graph_.nodes[id];
-    Facts& facts = facts_[id];
-    facts.weight = is_elementwise(node.op) ? cost_of(node.op, node.type) : is_view(node.op) ? 0 : 1;
-    if (node.op != Op::input) facts.constant_bytes = node.op == Op::constant ? bytes(id) : 0;
-    for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
-      const Facts& source = facts_[*operand];
-      const bool varies = source.constant_bytes < 0 || facts.constant_bytes < 0;
-      facts.constant_bytes = varies ? -1 : std::max(facts.constant_bytes, source.constant_bytes);
-      facts.shares_constant =
-          facts.shares_constant || source.shares_constant || (source.constant_bytes > 0 && source.users > 1);
-      const bool repeated = std::find(node.operands.begin(), operand, *operand) != operand;
-      if (!is_pointwise(node.op) || repeated || elements(*operand) * kShortAxis < elements(id)) continue;
-      facts.weight += source.users > 1 && source.weight > kCheapWeight ? 1 : source.weight;
+    if (node.op == Op::gather && !moves_elements(node)) return kGatheredLoads * machine_.load;
+    if (!is_elementwise(node.op)) return 0;
+    const NodeId last = node.operands.back();
+    const bool is_literal = graph_.nodes[last].op == Op::literal;
+    return instructions_of(node.op, node.type, pipeline_.target, is_literal) * machine_.arithmetic *
+           std::max(registers(id), registers(last));
+  }
+
+  void learn_makeup(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    Makeup& makeup = makeup_[id];
+    if (node.op != Op::input) makeup.constant_bytes = node.op == Op::constant ? bytes(id) : 0;
+    makeup.cycles = is_pointwise(node) ? own_cycles(id) : node.op == Op::literal ? 0 : load_cycles(id);
+    if (is_pointwise(node)) makeup.is_flat = is_elementwise(node.op) || node.op == Op::reshape;
+    for (const NodeId operand : std::set(node.operands.begin(), node.operands.end())) {
+      const Makeup& source = makeup_[operand];
+      const bool varies = source.constant_bytes < 0 || makeup.constant_bytes < 0;
+      makeup.constant_bytes = varies ? -1 : std::max(makeup.constant_bytes, source.constant_bytes);
+      makeup.shares_constant =
+          makeup.shares_constant || source.shares_constant || (source.constant_bytes > 0 && source.users > 1);
+      if (!is_pointwise(node) || graph_.nodes[operand].shape.empty()) continue;
+      if (moves_elements(node) && operand != node.operands[0]) continue;
+      const bool is_alike = node.op == Op::reshape || graph_.nodes[operand].shape == node.shape;
+      makeup.is_flat = makeup.is_flat && source.is_flat && is_alike;
+      // An operand that is costly and has other users will be stored. Pieces and broadcasts count for their part.
+      const double cycles = source.users > 1 ? std::min(source.cycles, 2 * load_cycles(operand)) : source.cycles;
+      makeup.cycles += cycles * (is_view(node.op) ? 1 : std::min(elements(operand) / elements(id), 1.0));
     }
-    facts.weight = node.op == Op::literal ? 0 : std::min(facts.weight, kMaxStageSize);
   }
 
   void require(NodeId id, std::string_view reason) {
-    if (!is_source(graph_.nodes[id].op)) storage_[id].reason = reason;
+    if (kind_of(graph_.nodes[id].op) != OpKind::source) storage_[id].reason = reason;
+  }
+
+  [[nodiscard]] double extent(const Use& use, int axis) const {
+    return std::max(pipeline_.estimate(roots_[use.root].domain.extents[axis]), 1.0);
+  }
+  [[nodiscard]] bool is_short(const Use& use, int axis) const {
+    return roots_[use.root].domain.extents[axis].constant().value_or(kUnrolled + 1) <= kUnrolled;
+  }
+  [[nodiscard]] int axes_of(const Use& use) const {
+    return static_cast<int>(roots_[use.root].domain.extents.size());
+  }
+  [[nodiscard]] bool is_in_reduction(const Use& use) const { return roots_[use.root].domain.rank < axes_of(use); }
+
+  /// How many elements a use computes, apart from those along short axes. One that stays the same throughout
+  /// the inner loops is computed outside them, but takes a whole register.
+  [[nodiscard]] double evaluations(const Use& use) const {
+    const bool is_gathered = uses_position(use.read.indices);
+    double count = 1;
+    double pending = 1;
+    for (int axis = 0; axis < axes_of(use); ++axis) {
+      if (is_short(use, axis)) continue;
+      pending *= extent(use, axis);
+      if (is_gathered || moves_along(use.read.indices, axis)) count *= std::exchange(pending, 1);
+    }
+    any_leaf(sum_of_indices(use.read), [&](const Atom& leaf) {
+      if (is(leaf, VariableKind::fold)) count *= static_cast<double>(leaf.a.offset());
+      return is(leaf, VariableKind::fold);
+    });
+    // Guards may leave most of a loop out, as those of a small piece do.
+    if (!use.read.guards.empty() && !is_reused(use)) count = std::min(count, elements(use.read.node));
+    return count * std::min(pending, 1 / registers(use.read.node));
+  }
+
+  static IndexExpr sum_of_indices(const Read& read) {
+    IndexExpr sum = 0;
+    for (const IndexExpr& index : read.indices) sum += index;
+    return sum;
   }
 
   /// Whether the use meets each element many times.
   [[nodiscard]] bool is_reused(const Use& use) const {
-    const Domain& domain = roots_[use.root].domain;
-    double repeats = 1;
-    double visits = 1;
-    for (int axis = 0; axis < std::ssize(domain.extents); ++axis) {
-      const bool moves =
-          std::ranges::any_of(use.read.indices, [&](const IndexExpr& i) { return uses_variable(i, axis); });
-      (moves ? visits : repeats) *= pipeline_.estimate(domain.extents[axis]);
+    double points = 1;
+    for (int axis = 0; axis < axes_of(use); ++axis) {
+      if (!moves_along(use.read.indices, axis) && extent(use, axis) > kUnrolled) return true;
+      points *= extent(use, axis);
     }
-    // A gather's position stands for the axes that load it.
-    if (uses_position(use.read.indices)) return visits * repeats > 2 * elements(use.read.node);
-    return repeats > kShortAxis || (use.read.guards.empty() && visits > 2 * elements(use.read.node));
+    return points > kUnrolled * elements(use.read.node) && use.read.guards.empty();
   }
 
-  [[nodiscard]] bool is_in_reduction(const Use& use) const {
-    const Domain& domain = roots_[use.root].domain;
-    return domain.rank < std::ssize(domain.extents);
+  /// The different elements that a use reads when the short axes are unrolled.
+  [[nodiscard]] std::vector<Indices> unrolled(const Use& use) const {
+    std::vector<Indices> places = {use.read.indices};
+    for (int axis = axes_of(use) - 1; axis >= 0; --axis) {
+      if (!is_short(use, axis) || !moves_along(use.read.indices, axis)) continue;
+      for (const Indices& place : std::exchange(places, {})) {
+        for (int k = 0; k < extent(use, axis); ++k) {
+          for (IndexExpr& index : places.emplace_back(place)) {
+            index = substitute(index, [&](const Atom& leaf) {
+              return leaf.is_variable() && leaf.id == axis ? std::optional<IndexExpr>(k) : std::nullopt;
+            });
+          }
+        }
+      }
+    }
+    return places;
+  }
+
+  /// The elements that all uses compute between them. Those of one stage share what they have in common once
+  /// short axes are unrolled, and a register tile shares most of the rows of a stencil.
+  [[nodiscard]] double evaluations(const std::vector<Use>& uses) const {
+    std::set<std::pair<int, Indices>> elements;
+    std::set<std::pair<int, Indices>> columns;
+    double total = 0;
+    for (const Use& use : uses) {
+      const double count = evaluations(use);
+      int row = roots_[use.root].domain.rank - 1;
+      for (int passed = 0; row >= 0 && (is_short(use, row) || passed++ == 0);) --row;
+      for (Indices& place : unrolled(use)) {
+        if (!elements.emplace(use.root, place).second) continue;
+        for (IndexExpr& index : place) {
+          if (row >= 0 && slope(index, row) == 1) index += -index.offset();
+        }
+        total += columns.emplace(use.root, place).second ? count : count / kUnrolled;
+      }
+    }
+    return total;
+  }
+
+  /// Whether the lanes of a use would each have to work out where some element lies.
+  [[nodiscard]] bool divides_lanes(const Use& use, const Indices& indices) const {
+    const Root& root = roots_[use.root];
+    int axis = axes_of(use) - 1;
+    while (axis >= 0 && (root.domain.extents[axis] == 1 || !moves_along(use.read.indices, axis))) --axis;
+    const Order::Kind order = axis >= root.domain.rank ? root.order.kind : Order::Kind::any;
+    return axis >= 0 && std::ranges::any_of(indices, [&](const IndexExpr& index) {
+             const IndexExpr splittable = order == Order::Kind::in_lanes ? 0 : root.domain.extents[axis];
+             return stays_divided(index, axis, splittable, order != Order::Kind::any);
+           });
+  }
+
+  /// What inlining costs a use for each element, beyond the node's own instructions.
+  [[nodiscard]] double awkwardness(const Use& use) const {
+    const Node& node = graph_.nodes[use.read.node];
+    double cycles = 0;
+    if (!makeup_[use.read.node].is_flat && divides_lanes(use, use.read.indices) &&
+        !divides_lanes(use, {linear_offset(use.read.indices, row_major_strides(node.shape))})) {
+      cycles += 4 * kGatheredLoads * machine_.load;
+    }
+    const auto is_window = [](const IndexExpr& index) {
+      return count_atoms(index - replace_axes(index, Indices(kFoldVariable + 1))) > 1;
+    };
+    if (kind_of(node.op) == OpKind::piece && (is_reused(use) || std::ranges::any_of(use.read.indices, is_window))) {
+      cycles += kMaskingInstructions * machine_.arithmetic * registers(use.read.node);
+    }
+    return cycles;
   }
 
   [[nodiscard]] bool can_fold(const Node& node, const std::vector<Use>& uses) const {
-    if (node.op < Op::sum || node.op > Op::max || node.axes.size() != 1 || uses.size() != 1) return false;
-    const auto folded = [](const IndexExpr& index) { return uses_variable(index, kFoldVariable); };
-    const Use& use = uses.front();
-    if (is_reused(use) || std::ranges::any_of(use.read.indices, folded) ||
-        std::ranges::any_of(use.read.guards, folded) || uses_position(use.read.indices)) {
+    if (!is_reduction(node.op) || finds_position(node.op) || node.axes.size() != 1 || uses.size() != 1) {
+      return false;
+    }
+    const Read& read = uses.front().read;
+    if (moves_along(read.indices, kFoldVariable) || moves_along(read.guards, kFoldVariable) ||
+        uses_position(read.indices)) {
       return false;
     }
     const std::int64_t extent = graph_.nodes[node.operands[0]].shape[node.axes[0]].constant().value_or(0);
-    const int block = node.type == Type::i32 ? kIntegerBlock : kBlock;
-    return extent > 0 && extent <= (is_in_reduction(use) ? block : kShortAxis);
+    const bool may_dot = node.type == Type::i32 && is_in_reduction(uses.front());
+    return extent > 0 && extent <= (may_dot ? kLongestIntegerFold : kLongestFold);
+  }
+
+  /// For one element, if it is inlined.
+  [[nodiscard]] double cycles_of(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    if (!is_reduction(node.op)) return makeup_[id].cycles;
+    const NodeId terms = node.operands[0];
+    return elements(terms) / elements(id) * (makeup_[terms].cycles + machine_.arithmetic * registers(id));
+  }
+
+  /// Decoding a narrow constant again beats reading a wide copy of it, and one that others need is kept anyway.
+  [[nodiscard]] std::optional<bool> stores_constant(NodeId id, const std::vector<Use>& uses) const {
+    const Makeup& makeup = makeup_[id];
+    if (makeup.constant_bytes <= 0 || moves_elements(graph_.nodes[id])) return std::nullopt;
+    const bool is_cheap = makeup.cycles <= 2 * load_cycles(id);
+    const bool grows = bytes(id) > makeup.constant_bytes || (makeup.shares_constant && is_cheap);
+    if (grows && uses.size() <= kUnrolled && graph_.nodes[id].op != Op::pad) return false;
+    return bytes(id) == makeup.constant_bytes || !is_cheap ? std::optional(true) : std::nullopt;
   }
 
   [[nodiscard]] std::string_view reason_to_store(NodeId id, const std::vector<Use>& uses) const {
     const Node& node = graph_.nodes[id];
-    const Facts& facts = facts_[id];
-    if (!is_pointwise(node.op) && !can_fold(node, uses)) return "it needs loops of its own";
-    if (std::ranges::any_of(uses, [&](const Use& use) { return roots_[use.root].size >= kMaxStageSize; })) {
-      return "its user has reached the largest size of a stage";
+    if (!is_pointwise(node) && !can_fold(node, uses)) return "it needs loops of its own";
+    for (const Use& use : uses) {
+      if (roots_[use.root].size >= kMaxStageSize) return "its user has reached the largest size of a stage";
+      if (is_unwieldy(use.read.indices)) return "its user's indices have grown too long";
     }
     // Conditions on indices cost nothing, and bound loops.
-    if (is_view(node.op) || as_guards(graph_, id, uses.front().read.indices)) return {};
-    if (facts.constant_bytes > 0) {
-      // Decoding a narrow constant again beats reading a wide copy of it.
-      const bool grows =
-          bytes(id) > facts.constant_bytes || (facts.shares_constant && facts.weight <= 2 * kCheapWeight);
-      if (grows && uses.size() <= kShortAxis && node.op != Op::pad) return {};
-      if (bytes(id) == facts.constant_bytes || facts.weight > kCheapWeight) return "it is constant";
-    }
+    if (as_guards(graph_, id, uses.front().read.indices)) return {};
+    if (const auto stores = stores_constant(id, uses)) return *stores ? "it is constant" : "";
     // Widening takes a shift at most, and dot instructions want the narrow type. Neither holds for f16.
-    const bool widens = node.op == Op::cast && bytes(id) > bytes(node.operands[0]);
-    const bool stays_narrow = widens && graph_.nodes[node.operands[0]].type != Type::f16;
-    for (const Use& use : uses) {
-      if (!is_reused(use) || stays_narrow || (widens && !is_in_reduction(use))) continue;
-      if (facts.weight > kCheapWeight || node.op == Op::pad ||
-          (is_in_reduction(use) && !node.shape.empty())) {
-        return "its user reads each element many times";
-      }
-    }
-    const bool cheap = (facts.weight <= kCheapWeight || widens) && uses.size() <= 8;
-    return uses.size() > 1 && !cheap && !is_cheap_stencil(facts, uses) ? "it has several uses"
-                                                                       : std::string_view();
-  }
+    const NodeId source = node.operands[0];
+    const bool is_free = moves_elements(node) || (node.op == Op::cast && registers(id) > registers(source) &&
+                                                  graph_.nodes[source].type != Type::f16);
+    double awkward = 0;
+    for (const Use& use : uses) awkward += evaluations(use) * awkwardness(use);
+    if (is_free && awkward == 0) return {};
 
-  /// Whether one stage reads the node at a few neighbouring places, and had better compute it at each.
-  /// Neighbouring rows count for little, since a register tile of several rows shares them.
-  [[nodiscard]] static bool is_cheap_stencil(const Facts& facts, const std::vector<Use>& uses) {
-    std::set<Indices> columns;
-    const Read& first = uses.front().read;
-    for (const auto& [root, read] : uses) {
-      const auto is_near = [](const IndexExpr& a, const IndexExpr& b) {
-        return std::abs((a - b).constant().value_or(9)) <= 4;
-      };
-      if (root != uses.front().root || !read.guards.empty() ||
-          !std::ranges::equal(read.indices, first.indices, is_near)) {
-        return false;
-      }
-      Indices column = read.indices;
-      if (column.size() >= 2) column.erase(column.end() - 2);
-      columns.insert(column);
-    }
-    const double repeats = static_cast<double>(columns.size()) * (uses.size() > columns.size() ? 1.3 : 1);
-    return uses.size() <= 9 && (repeats - 1) * (facts.weight - 1) <= 5;
+    const double count = evaluations(uses);
+    const double inlined = count * cycles_of(id) + awkward;
+    const double stored = kStageCycles + count * load_cycles(id) +
+                          elements(id) * (cycles_of(id) + access_cycles(id, machine_.store));
+    if (pipeline_.choices.prefers("keep", id, {"inlined", inlined}, {"stored", stored})) return {};
+    return awkward > 0        ? "its user would read it awkwardly"
+           : uses.size() > 1 ? "it has several uses"
+                             : "its user reads each element many times";
   }
 
   /// The guards of a use, in terms of the node's own axes.
@@ -205,28 +329,43 @@ class Chooser {
     return common;
   }
 
-  int add_root(Domain domain) {
-    roots_.push_back({std::move(domain)});
+  int add_root(Domain domain, Order order = {}) {
+    roots_.push_back({std::move(domain), order});
     return static_cast<int>(roots_.size()) - 1;
   }
 
-  void add_use(int root, Read read) { uses_[read.node].push_back({root, std::move(read)}); }
+  void add_use(int root, Read read, bool is_term = false) {
+    is_term = is_term && leads_to_product(graph_, read.node);
+    uses_[read.node].push_back({root, std::move(read), is_term});
+  }
 
   void inline_into(const Use& use) {
     const Node& node = graph_.nodes[use.read.node];
-    ++roots_[use.root].size;
-    const IndexExpr position =
-        node.op == Op::gather
-            ? IndexExpr::variable(kFirstPositionVariable + use.read.node, position_extent(graph_, node))
-            : 0;
-    for (Read& read : reads_of(graph_, use.read, position)) add_use(use.root, std::move(read));
+    roots_[use.root].size += moves_elements(node) ? 0.25 : 1;
+    const bool has_position = node.op == Op::gather && !moves_elements(node);
+    const IndexExpr position = has_position ? position_variable(use.read.node, position_extent(graph_, node)) : 0;
+    std::vector<Read> reads = reads_of(graph_, use.read, position);
+    for (int k = 0; k < std::ssize(reads); ++k) {
+      add_use(use.root, std::move(reads[k]), node.order.fuses || (use.is_term && passed_operand(graph_, node) == k));
+    }
+  }
+
+  void store_runs(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    for (int first = 0; first < std::ssize(node.operands); first += kLongestRun) {
+      const int root = add_root(domain_of(run_shape(graph_, node, first)));
+      for (Piece& piece : pieces_of(graph_, {id, roots_[root].domain.result}, first)) {
+        add_use(root, std::move(piece.read));
+      }
+    }
   }
 
   void store(NodeId id) {
     const Node& node = graph_.nodes[id];
     const Domain domain = domain_of(graph_, node);
-    const int root = add_root(domain);
-    if (is_pointwise(node.op)) return inline_into({root, {id, domain.result, storage_[id].needed}});
+    const int root = add_root(domain, node.order);
+    if (is_pointwise(node)) return inline_into({root, {id, domain.result, storage_[id].needed}});
+    if (node.op == Op::concatenate) return store_runs(id);
 
     const bool patches = node.op == Op::update || node.op == Op::scatter || node.op == Op::scatter_add;
     const bool is_scalar_loop = !is_reduction(node.op) && node.op != Op::argsort &&
@@ -238,24 +377,26 @@ class Chooser {
         require(operand, "it may read the tensor that it is written into");
       } else if ((patches && k == 0) || shape.size() != domain.operand.size()) {
         add_use(add_root(domain_of(shape)), {operand, domain_of(shape).result});
-      } else if (is_scalar_loop && facts_[operand].weight > kCheapWeight) {
+      } else if (is_scalar_loop && makeup_[operand].cycles > 2 * load_cycles(operand)) {
         require(operand, "its user runs on one lane of one thread");
       } else {
-        add_use(root, {operand, domain.operand});
+        add_use(root, {operand, domain.operand}, node.order.fuses);
       }
     }
   }
 
   void decide(NodeId id) {
     std::vector<Use> uses = std::move(uses_[id]);
-    const Op op = graph_.nodes[id].op;
+    const Node& node = graph_.nodes[id];
     Storage& storage = storage_[id];
-    if (is_source(op) || (uses.empty() && storage.reason.empty())) return;
+    if (kind_of(node.op) == OpKind::source) return;
     std::ranges::sort(uses);
     uses.erase(std::unique(uses.begin(), uses.end()), uses.end());
-    if (storage.reason.empty()) {
+    // Storing a product would round it.
+    std::erase_if(uses, [&](const Use& use) { return use.is_term && (inline_into(use), true); });
+    if (storage.reason.empty() && !uses.empty()) {
       storage.reason = reason_to_store(id, uses);
-      if (!storage.reason.empty() && (is_pointwise(op) || is_reduction(op))) storage.needed = needed_by(uses);
+      if (!storage.reason.empty() && (is_pointwise(node) || is_reduction(node.op))) storage.needed = needed_by(uses);
     }
     if (!storage.reason.empty()) return store(id);
     for (const Use& use : uses) inline_into(use);
@@ -263,7 +404,8 @@ class Chooser {
 
   const Graph& graph_;
   const Pipeline& pipeline_;
-  std::vector<Facts> facts_;
+  const Machine& machine_;
+  std::vector<Makeup> makeup_;
   std::vector<std::vector<Use>> uses_;
   std::vector<Root> roots_;
   std::vector<Storage> storage_;
@@ -272,7 +414,7 @@ class Chooser {
 }  // namespace
 
 std::vector<Storage> choose_stored(const Graph& graph, const Pipeline& pipeline) {
-  return Chooser(graph, pipeline).run();
+  return StorageChooser(graph, pipeline).run();
 }
 
 }  // namespace sinter::codegen

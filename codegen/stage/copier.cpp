@@ -11,15 +11,21 @@ Copier::Copier(const Stage& from, Stage& to, Indices axes, Rewrite rewrite)
 
 IndexExpr Copier::index(const IndexExpr& value) {
   return substitute(value, [&](const Atom& leaf) -> std::optional<IndexExpr> {
-    if (!leaf.is_variable() || leaf.id == kFoldVariable) return std::nullopt;
-    if (leaf.id < kFoldVariable) return axes_[leaf.id];
-    return IndexExpr::variable(kFirstPositionVariable + expr(leaf.id - kFirstPositionVariable), leaf.a);
+    if (is(leaf, VariableKind::axis)) return axes_[leaf.id];
+    if (is(leaf, VariableKind::position)) return position_variable(expr(expr_of(leaf)), leaf.a);
+    return std::nullopt;
   });
 }
 
 Indices Copier::indices(const Indices& list) {
   Indices result;
   for (const IndexExpr& value : list) result.push_back(index(value));
+  return result;
+}
+
+Guards Copier::guards(const Guards& list) {
+  Guards result = indices(list);
+  for (IndexExpr& guard : result) guard = without_quotient(guard);
   return result;
 }
 
@@ -30,7 +36,7 @@ ExprId Copier::expr(ExprId id) {
   for (ExprId& operand : copy.operands) operand = expr(operand);
   copy.index = index(copy.index);
   copy.access.indices = indices(copy.access.indices);
-  copy.guards = indices(copy.guards);
+  copy.guards = guards(copy.guards);
   if (copy.accumulator >= 0) copy.accumulator += first_accumulator_;
   const std::optional<ExprId> replacement = rewrite_ ? rewrite_(copy) : std::nullopt;
   return copies_[id] = replacement ? *replacement : to_.add(std::move(copy));
@@ -41,14 +47,14 @@ Store Copier::store(const Store& store) {
           expr(store.value),
           store.each_step,
           store.adds,
-          indices(store.guards),
-          indices(store.needed)};
+          guards(store.guards),
+          guards(store.needed)};
 }
 
 void Copier::copy_accumulators() {
   for (const Accumulator& old : from_.accumulators) {
     to_.accumulators.push_back(
-        {old.op, expr(old.value), expr(old.condition), indices(old.guards), expr(old.extra)});
+        {old.op, expr(old.value), expr(old.condition), guards(old.guards), expr(old.extra), old.order});
   }
 }
 
@@ -61,7 +67,7 @@ void Copier::copy_all() {
 }
 
 Stage with_axes(const Stage& stage, const Shape& extents, int rank, const Indices& old_axes) {
-  Stage result{.extents = extents, .rank = rank, .is_partial = stage.is_partial, .sorts = stage.sorts};
+  Stage result{.extents = extents, .rank = rank, .sorts = stage.sorts};
   Copier(stage, result, old_axes).copy_all();
   return result;
 }

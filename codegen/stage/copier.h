@@ -26,6 +26,7 @@ class Copier {
 
  private:
   IndexExpr index(const IndexExpr& value);
+  Guards guards(const Guards& list);
 
   const Stage& from_;
   Stage& to_;

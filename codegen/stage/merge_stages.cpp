@@ -3,16 +3,18 @@
 #include <algorithm>
 
 #include "sinter/codegen/stage/analysis.h"
+#include "sinter/codegen/stage/blocking.h"
 #include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/stage/cost.h"
 
 namespace sinter::codegen {
 namespace {
 
 /// How many stages back a partner is looked for, which keeps the pass linear.
 constexpr int kWindow = 24;
-/// A contraction's epilogue is emitted for each register of each tile shape, so a longer one is a stage
-/// apart.
-constexpr int kMaxEpilogueCost = 10;
+/// Where sums fill the registers, an epilogue is emitted for each of them and spills the others. This many
+/// instructions of it cost as much as storing the sums and loading them again.
+constexpr double kInstructionsPerSpill = 10;
 /// More output streams than this thrash the write buffers.
 constexpr int kMaxStores = 8;
 
@@ -37,7 +39,8 @@ std::optional<Indices> pair_axes(const Stage& host, const Access& in_host, const
   for (int axis = 0; axis < count; ++axis) {
     const int partner = *as_axis(axes[axis]);
     const bool same_role = !guest.reduces() || (axis < guest.rank) == (partner < host.rank);
-    if (!same_role || guest.extents[axis] != host.extents[partner] ||
+    const bool is_reordered = guest.ordered() != nullptr && axis >= guest.rank && partner != axis;
+    if (!same_role || is_reordered || guest.extents[axis] != host.extents[partner] ||
         std::ranges::count(axes, axes[axis]) > 1) {
       return std::nullopt;
     }
@@ -45,16 +48,13 @@ std::optional<Indices> pair_axes(const Stage& host, const Access& in_host, const
   return axes;
 }
 
-int cost_of(const Stage& stage, bool in_step) {
+double instructions_outside_steps(const Stage& stage, const Target& target) {
   const Dependence dependence(stage);
-  int cost = 0;
-  for (std::size_t id = 0; id < stage.exprs.size(); ++id) {
-    const Expr& expr = stage.exprs[id];
-    if (dependence.in_step[id] == in_step && expr.kind == Expr::Kind::map) {
-      cost += cost_of(expr.op, expr.type);
-    }
+  double total = 0;
+  for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) {
+    if (!dependence.in_step[id]) total += instructions_of(stage, id, target);
   }
-  return cost;
+  return total;
 }
 
 class Merger {
@@ -89,7 +89,7 @@ class Merger {
       std::optional<Stage> merged = merge(stages[early], stages[late]);
       if (!merged) continue;
       const bool moves_up = is_free(late);
-      if (!moves_up && !is_free(early)) continue;
+      if ((!moves_up && !is_free(early)) || !is_worthwhile(stages[early], stages[late])) continue;
 
       count_reads(stages[early], -1);
       count_reads(stages[late], -1);
@@ -116,6 +116,10 @@ class Merger {
     }
     const bool is_epilogue = early.reduces() && !late.reduces();
     if (early.reduces() && late.reduces() && early.rank != late.rank) return std::nullopt;
+    if (early.ordered() != nullptr && late.ordered() != nullptr &&
+        blocking_of(early, pipeline_.target) != blocking_of(late, pipeline_.target)) {
+      return std::nullopt;
+    }
     const bool late_hosts = late.reduces() && !early.reduces();
     const Stage& host = late_hosts ? late : early;
     const Stage& guest = late_hosts ? early : late;
@@ -127,7 +131,7 @@ class Merger {
         if (first.buffer != second.buffer) continue;
         const auto axes = pair_axes(host, late_hosts ? second : first, guest, late_hosts ? first : second,
                                     is_epilogue ? host.rank : host.axes());
-        if (!axes || !is_worthwhile(early, late)) continue;
+        if (!axes) continue;
         return late_hosts ? join(host, early, *axes, late, host.variables())
                           : join(host, early, host.variables(), late, *axes);
       }
@@ -135,10 +139,22 @@ class Merger {
     return std::nullopt;
   }
 
+  /// Prices one register of what the stages share. Merging saves its load, unless it crowds the registers.
   [[nodiscard]] bool is_worthwhile(const Stage& early, const Stage& late) const {
-    if (is_contraction(late, pipeline_)) return false;
-    return !is_contraction(early, pipeline_) ||
-           (!late.reduces() && cost_of(early, false) + cost_of(late, false) <= kMaxEpilogueCost);
+    const Target& target = pipeline_.target;
+    const double round_trip = target.machine.store + target.machine.load;
+    const auto fills_registers = [&](const Stage& stage) {
+      return reuse_of(stage, Dependence(stage), pipeline_) > 1;
+    };
+    double spills = 0;
+    if (late.reduces() && (fills_registers(early) || fills_registers(late))) {
+      spills = 2;
+    } else if (fills_registers(early)) {
+      spills = (instructions_outside_steps(early, target) + instructions_outside_steps(late, target)) /
+               kInstructionsPerSpill;
+    }
+    return pipeline_.choices.prefers("merge", late.subject(), {"merged", spills * round_trip},
+                                     {"apart", round_trip});
   }
 
   /// Fails unless each element that one stage writes is touched by the other only at the same point.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sinter/codegen/stage/copier.h"
+#include "sinter/codegen/graph/match_indices.h"
 
 namespace sinter::codegen {
 namespace {
@@ -22,7 +22,77 @@ void enter_piece(Read& read, int axis, const IndexExpr& start, const IndexExpr& 
   if (start + extent != whole) add_guard(read.guards, extent - 1 - index);
 }
 
+std::span<const NodeId> run_from(const Node& node, int first) {
+  return std::span(node.operands).subspan(first, std::min<std::size_t>(kLongestRun, node.operands.size() - first));
+}
+
+/// One read for all the pieces, if they are views of one tensor.
+std::optional<Read> as_one_read(const Graph& graph, const std::vector<Piece>& pieces) {
+  std::optional<Read> joined;
+  Indices last;
+  for (auto [read, reached] : pieces) {
+    while (moves_elements(graph.nodes[read.node]) && !is_unwieldy(read.indices)) {
+      const Node& view = graph.nodes[read.node];
+      read = {view.operands[0], operand_indices(graph, view, 0, read.indices)};
+    }
+    if (joined && joined->node != read.node) return std::nullopt;
+    for (std::size_t axis = 0; joined && axis < last.size(); ++axis) {
+      joined->indices[axis] += indicator(reached) * (read.indices[axis] - last[axis]);
+    }
+    if (!joined) joined = read;
+    last = read.indices;
+  }
+  return is_unwieldy(joined->indices) ? std::nullopt : joined;
+}
+
 }  // namespace
+
+bool moves_elements(const Node& node) {
+  return is_view(node.op) || (node.op == Op::gather && !node.indices.empty());
+}
+
+bool is_unwieldy(const Indices& indices) {
+  constexpr int kMostAtoms = 48;
+  return std::ranges::any_of(indices, [](const IndexExpr& index) { return count_atoms(index) > kMostAtoms; });
+}
+
+Shape run_shape(const Graph& graph, const Node& node, int first) {
+  if (node.operands.size() <= kLongestRun) return node.shape;
+  Shape shape = node.shape;
+  IndexExpr& length = shape[node.axes[0]] = 0;
+  for (const NodeId operand : run_from(node, first)) length += graph.nodes[operand].shape[node.axes[0]];
+  return shape;
+}
+
+std::vector<Piece> pieces_of(const Graph& graph, const Read& element, int first) {
+  const Node& node = graph.nodes[element.node];
+  const int axis = node.axes[0];
+  const IndexExpr& index = element.indices[axis];
+  const IndexExpr whole = run_shape(graph, node, first)[axis];
+  std::vector<Piece> pieces;
+  IndexExpr start = 0;
+  for (const NodeId operand : run_from(node, first)) {
+    const IndexExpr& extent = graph.nodes[operand].shape[axis];
+    Piece piece{{operand, element.indices, element.guards}, index - start};
+    // A piece with one place needs no guard, so every element shares what it computes.
+    if (extent == 1) {
+      piece.read.indices[axis] = 0;
+    } else {
+      enter_piece(piece.read, axis, start, extent, whole);
+    }
+    if (provably_nonnegative(piece.reached)) pieces.clear();
+    if (pieces.empty() || (extent != 0 && !provably_less(piece.reached, 0))) pieces.push_back(std::move(piece));
+    start += extent;
+  }
+  // Lanes that differ in their piece must gather, so the index has to be one that a loop can be cut along.
+  const IndexExpr moving = index - replace_axes(index, Indices(kFoldVariable));
+  const bool is_cuttable = count_atoms(moving) == 1 && !uses_position({index});
+  if (auto read = pieces.size() > 1 && is_cuttable ? as_one_read(graph, pieces) : std::nullopt) {
+    read->guards = element.guards;
+    return {{*std::move(read)}};
+  }
+  return pieces;
+}
 
 IndexExpr position_extent(const Graph& graph, const Node& node) {
   // A variable of extent 1 would vanish, and its check with it.
@@ -31,7 +101,14 @@ IndexExpr position_extent(const Graph& graph, const Node& node) {
 
 std::vector<Read> reads_of(const Graph& graph, const Read& element, const IndexExpr& position) {
   const Node& node = graph.nodes[element.node];
+  if (moves_elements(node)) {
+    return {{node.operands[0], operand_indices(graph, node, 0, element.indices), element.guards}};
+  }
   std::vector<Read> reads;
+  if (node.op == Op::concatenate) {
+    for (Piece& piece : pieces_of(graph, element)) reads.push_back(std::move(piece.read));
+    return reads;
+  }
   for (const NodeId operand : node.operands) reads.push_back({operand, element.indices, element.guards});
   const auto shape = [&](const Read& read) -> const Shape& { return graph.nodes[read.node].shape; };
 
@@ -40,13 +117,6 @@ std::vector<Read> reads_of(const Graph& graph, const Read& element, const IndexE
       enter_piece(reads[0], axis, node.indices[axis], shape(reads[0])[axis], node.shape[axis]);
     }
     reads[1].indices.clear();
-  } else if (node.op == Op::concatenate) {
-    const int axis = node.axes[0];
-    IndexExpr start = 0;
-    for (Read& read : reads) {
-      enter_piece(read, axis, start, shape(read)[axis], node.shape[axis]);
-      start += shape(read)[axis];
-    }
   } else if (node.op == Op::gather) {
     reads[0].indices[node.axes[0]] = position;
     if (node.padding) reads[0].guards.push_back(shape(reads[0])[node.axes[0]] - 1 - position);

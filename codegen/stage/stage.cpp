@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "sinter/codegen/graph/op_table.h"
+
 namespace sinter::codegen {
 
 IndexExpr Buffer::offset(Indices indices) const {
@@ -23,6 +25,18 @@ Indices Stage::variables() const {
   Indices all;
   for (int axis = 0; axis < axes(); ++axis) all.push_back(variable(axis));
   return all;
+}
+
+Shape Stage::usual_extents() const {
+  Shape usual = extents;
+  for (IndexExpr& extent : usual) extent = decide_indicators(extent, [](const IndexExpr&) { return false; });
+  return usual;
+}
+
+const Accumulator* Stage::ordered() const {
+  const auto found =
+      std::ranges::find_if(accumulators, [](const Accumulator& a) { return a.order.kind != Order::Kind::any; });
+  return found == accumulators.end() ? nullptr : &*found;
 }
 
 bool Stage::reduces() const {
@@ -83,62 +97,67 @@ IndexExpr Pipeline::expand(const IndexExpr& expr) const {
   });
 }
 
+IndexExpr Pipeline::usual(const IndexExpr& index) const {
+  return decide_indicators(index, [&](const IndexExpr& condition) { return estimate(condition) >= 0; });
+}
+
+IndexExpr Pipeline::usual_offset(const Access& access) const {
+  Indices indices = access.indices;
+  for (IndexExpr& index : indices) index = usual(index);
+  return buffers[access.buffer].offset(std::move(indices));
+}
+
 double Pipeline::estimate(const IndexExpr& expr) const {
   const auto of_atom = [&](const Atom& atom) -> double {
-    if (atom.is_leaf()) return atom.is_symbol() ? typical[atom.id] : 0;
+    if (atom.is_symbol()) return typical[atom.id];
     const double a = estimate(atom.a);
     const double b = estimate(atom.b);
+    // clang-format off
     switch (atom.kind) {
-      case Atom::Kind::quotient:
-        return std::floor(a / std::max(b, 1.0));
-      case Atom::Kind::remainder:
-        return b / 2;
-      case Atom::Kind::minimum:
-        return std::min(a, b);
-      default:
-        return std::max(a, b);
+      case Atom::Kind::variable: return std::floor((a - 1) / 2);
+      case Atom::Kind::quotient: return std::floor(a / std::max(b, 1.0));
+      case Atom::Kind::remainder: return b <= 1 ? 0 : a - std::floor(a / b) * b;
+      case Atom::Kind::minimum: return std::min(a, b);
+      case Atom::Kind::maximum: return std::max(a, b);
+      default: return a >= 0 ? 1 : 0;
     }
+    // clang-format on
   };
   auto total = static_cast<double>(expr.offset());
-  double largest = 0;
   for (const Term& term : expr.terms()) {
     auto value = static_cast<double>(term.coefficient);
     for (const Atom& atom : term.factors) value *= of_atom(atom);
     total += value;
-    largest = std::max(largest, value);
   }
-  // Guesses cancel in an extent such as n - k + 1, or make 3 - k negative, where real values would not.
-  return any_leaf(expr, &Atom::is_symbol) ? std::max(std::abs(total), largest / 2) : total;
+  return total;
 }
 
 double Pipeline::estimate_product(std::span<const IndexExpr> extents) const {
   double total = 1;
-  for (const IndexExpr& extent : extents) total *= std::abs(estimate(extent));
+  for (const IndexExpr& extent : extents) total *= std::max(estimate(extent), 1.0);
   return total;
 }
 
 double Pipeline::estimate_stride(const Access& access, int axis) const {
-  const auto stride = slope(offset(access), axis);
+  const auto stride = slope(usual_offset(access), axis);
   return stride ? std::abs(estimate(*stride)) : std::numeric_limits<double>::infinity();
 }
 
 std::optional<int> as_axis(const IndexExpr& index) {
   const Atom* atom = index.atom();
-  return atom != nullptr && atom->is_variable() && atom->id < kFoldVariable ? std::optional(atom->id)
+  return atom != nullptr && is(*atom, VariableKind::axis) ? std::optional(atom->id)
                                                                             : std::nullopt;
 }
 
 bool uses_position(const Indices& indices) {
   return std::ranges::any_of(indices, [](const IndexExpr& index) {
     return any_leaf(index,
-                    [](const Atom& leaf) { return leaf.is_variable() && leaf.id >= kFirstPositionVariable; });
+                    [](const Atom& leaf) { return is(leaf, VariableKind::position); });
   });
 }
 
 bool is_checked(const Expr& expr) {
-  const bool divides = expr.op == Op::divide || expr.op == Op::modulo || expr.op == Op::floor_divide ||
-                       expr.op == Op::remainder;
-  return expr.kind == Expr::Kind::position || (divides && is_integer(expr.type));
+  return expr.kind == Expr::Kind::position || (is_division(expr.op) && is_integer(expr.type));
 }
 
 bool conflict(const Stage& a, const Stage& b) {
@@ -163,14 +182,6 @@ std::uint64_t identity_bits(Op op, Type type) {
   const std::uint64_t ones = type == Type::boolean ? 1 : ~std::uint64_t{0} >> (64 - 8 * size_of(type));
   if (is_signed(type)) return lowest ? ones / 2 + 1 : ones / 2;
   return lowest ? 0 : ones;
-}
-
-int cost_of(Op op, Type type) {
-  if (op == Op::bit_cast) return 0;
-  if (is_long_function(op)) return 16;
-  if (op >= Op::sqrt) return 6;
-  if (op >= Op::divide && op <= Op::remainder) return op == Op::divide && is_float(type) ? 6 : 16;
-  return is_half(type) && op != Op::where ? 3 : 1;
 }
 
 }  // namespace sinter::codegen

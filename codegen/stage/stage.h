@@ -10,6 +10,9 @@
 #include <vector>
 
 #include "sinter/codegen/graph/graph.h"
+#include "sinter/codegen/stage/choices.h"
+#include "sinter/codegen/stage/variables.h"
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 
@@ -17,16 +20,9 @@ using BufferId = int;
 using ExprId = int;
 /// Conditions on indices. Each holds where it is not negative.
 using Guards = Indices;
-/// One bit for each variable.
-using VariableSet = std::uint32_t;
 
-/// A stage's axes are the variables 0, 1, ... These two are the others that its indices may use.
-constexpr int kFoldVariable = 24;
-constexpr int kFirstPositionVariable = 32;  ///< Plus the id of the `position` expression.
 /// LLVM's time grows faster than a block's length, so larger expressions are cut into stages.
 constexpr int kMaxStageSize = 192;
-
-constexpr VariableSet bit(int variable) { return VariableSet{1} << variable; }
 
 struct Buffer {
   enum class Kind : std::uint8_t { input, inout, output, constant, temporary, tile };
@@ -77,6 +73,8 @@ struct Expr {
   Access access;
   Guards guards;
   std::optional<std::int64_t> padding;  ///< A position that stands for one past the end.
+  Order order;                          ///< Of a fold.
+  bool is_trusted = false;              ///< Whether an earlier stage has checked this position.
 
   friend bool operator==(const Expr&, const Expr&) = default;
 };
@@ -88,6 +86,7 @@ struct Accumulator {
   ExprId condition = -1;  ///< Steps where this is false, or `guards` fail, contribute nothing.
   Guards guards;
   ExprId extra = -1;  ///< A scan's first state, or the position that argmin and argmax report.
+  Order order;
 };
 
 struct Store {
@@ -105,13 +104,12 @@ struct Store {
 ///     for the other axes, serially:  update the accumulators; do the stores of each step
 ///     do the other stores
 struct Stage {
-  Shape extents;  ///< A serial axis's extent may depend on parallel axes.
+  Shape extents;  ///< That of a serial axis may hold an indicator of the last chunk.
   int rank = 0;
   std::vector<Expr> exprs;  ///< Operands come first, and nothing repeats.
   std::vector<Accumulator> accumulators;
   std::vector<Store> stores;
   std::vector<NodeId> nodes;  ///< What it computes, for reports.
-  bool is_partial = false;    ///< Its first axis counts the chunks of a split reduction.
   bool sorts = false;         ///< Stands for the runtime's argsort of its one load into its one store.
 
   [[nodiscard]] int axes() const { return static_cast<int>(extents.size()); }
@@ -121,6 +119,12 @@ struct Stage {
   [[nodiscard]] VariableSet serial_axes() const { return bit(axes()) - bit(rank); }
   [[nodiscard]] IndexExpr variable(int axis) const { return IndexExpr::variable(axis, extents[axis]); }
   [[nodiscard]] Indices variables() const;
+  /// The extents in every chunk but the last.
+  [[nodiscard]] Shape usual_extents() const;
+  /// The node that decisions about the stage are filed under.
+  [[nodiscard]] NodeId subject() const { return nodes.empty() ? -1 : nodes.back(); }
+  /// The accumulator whose order binds the serial loops, if there is one. Any others like it agree with it.
+  [[nodiscard]] const Accumulator* ordered() const;
   /// Whether the steps must run in their given order: scans and scatters.
   [[nodiscard]] bool is_sequential() const;
   [[nodiscard]] std::vector<Access> loads() const;
@@ -134,6 +138,8 @@ struct Stage {
 
 /// Stages in an order in which they can run.
 struct Pipeline {
+  const Target& target;
+  Choices& choices;
   std::vector<Buffer> buffers;
   std::vector<Stage> setup;  ///< Each computes one constant, once.
   std::vector<Stage> stages;
@@ -153,6 +159,10 @@ struct Pipeline {
   [[nodiscard]] IndexExpr offset(const Access& access) const {
     return buffers[access.buffer].offset(access.indices);
   }
+  /// The offset away from the edges: in the piece that holds the middle of each axis.
+  [[nodiscard]] IndexExpr usual_offset(const Access& access) const;
+  [[nodiscard]] IndexExpr usual(const IndexExpr& index) const;
+  /// Variables count as the middles of their axes.
   [[nodiscard]] double estimate(const IndexExpr& expr) const;
   [[nodiscard]] double estimate_product(std::span<const IndexExpr> extents) const;
   [[nodiscard]] double estimate_bytes(BufferId buffer) const {
@@ -172,9 +182,5 @@ bool conflict(const Stage& a, const Stage& b);
 constexpr bool finds_position(Op op) { return op == Op::argmin || op == Op::argmax; }
 /// The value that a reduction starts from.
 std::uint64_t identity_bits(Op op, Type type);
-/// Whether an elementwise operation is a long chain of instructions.
-constexpr bool is_long_function(Op op) { return op > Op::rsqrt; }
-/// Roughly the vector instructions that an elementwise operation takes.
-int cost_of(Op op, Type type);
 
 }  // namespace sinter::codegen

@@ -100,7 +100,8 @@ Array pad(Array x, const Indices& before, const Indices& after, PadMode mode, co
   }
   for (int k = 0; k < x.rank(); ++k) {
     const IndexExpr& length = x.extent(k);
-    check.at_most(0, codegen::max(length - 1, -before[k] - after[k]),
+    const IndexExpr amount = before[k] + after[k];
+    check.at_most(0, provably_less(0, amount) ? length - 1 : codegen::max(length - 1, -amount),
                   "an empty axis can only be padded with a constant");
     const auto margin = [&](const IndexExpr& start, const IndexExpr& count) {
       return take(

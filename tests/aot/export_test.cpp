@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/compile.h"
 #include "sinter/codegen/target/target.h"
 #include "sinter/dsl/jit/export.h"

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/compile.h"
 #include "sinter/codegen/plan/compile.h"
 #include "sinter/codegen/text/text.h"

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <thread>
 
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/disk_cache.h"
 #include "sinter/dsl/io/file.h"
 #include "sinter/tests/backend/support/elementwise.h"

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <optional>
 
+#include "sinter/codegen/graph/simplify.h"
 #include "sinter/codegen/plan/compile.h"
+#include "sinter/codegen/plan/explain.h"
 #include "sinter/tests/differential/guarded.h"
 #include "sinter/tests/differential/tolerance.h"
 
@@ -112,6 +114,25 @@ class Arguments {
   std::optional<std::size_t> overwritten_;
 };
 
+/// The same computation, for the compiler to treat in another way.
+Graph respelled(const Case& test, int way, bool is_valid) {
+  Graph graph = test.graph;
+  std::map<int, std::int64_t> sizes;
+  for (int symbol = 0; symbol < std::ssize(test.symbols); ++symbol) sizes[symbol] = test.symbols[symbol];
+  if (way == 3 && is_valid && !sizes.empty()) return codegen::specialise(graph, sizes);
+  if (way > 1) graph.choices = fmt::format("random {} {}", test.seed, way);
+  if ((test.seed + way) % 2 == 0) graph.expected = sizes;
+  graph.is_final = way == 1;
+  return graph;
+}
+
+void count_tactics(const Graph& graph, const Subject& subject, Tally& tally) {
+  const std::string schedule = codegen::explain(graph, "schedule", subject.target);
+  for (std::size_t k = 0; k < kTactics.size(); ++k) {
+    if (schedule.find(kTactics[k].words) != std::string::npos) ++tally.tactics[k];
+  }
+}
+
 void compare(const Case& test, const Subject& subject, Tally& tally) {
   std::vector<Strided> wanted;
   std::string expected_error;
@@ -123,12 +144,13 @@ void compare(const Case& test, const Subject& subject, Tally& tally) {
   ++tally.graphs;
   tally.errors += expected_error.empty() ? 0 : 1;
 
-  Plan plan;
   std::vector<Strided> first;
   for (int threads = 1; threads <= 3; ++threads) {
     Context context(
         {.backend = subject.backend, .threads = threads, .target = subject.target, .force_threads = true});
-    if (!plan) plan = codegen::compile(test.graph, context);
+    const Graph graph = respelled(test, threads, expected_error.empty());
+    const Plan plan = codegen::compile(graph, context);
+    if (threads == 2 && subject.counts_tactics) count_tactics(graph, subject, tally);
     Arguments arguments(test, threads == 2);
     if (threads == 3 && expected_error.empty()) arguments.overlap();
     const Status status = arguments.run(plan, context);
@@ -139,7 +161,7 @@ void compare(const Case& test, const Subject& subject, Tally& tally) {
     const std::vector<Strided> results = arguments.take_results(status.ok());
     if (threads == 1) first = results;
     for (std::size_t k = 0; k < wanted.size() && threads > 1; ++k) {
-      expect_agreement(fmt::format("result {} on {} threads against 1", k, threads), results[k], first[k]);
+      expect_agreement(fmt::format("result {} of way {} against way 1", k, threads), results[k], first[k]);
     }
   }
   if (wanted.empty()) return;

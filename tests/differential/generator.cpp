@@ -28,7 +28,7 @@ Generator::Generator(std::uint64_t seed, const GeneratorOptions& options)
       random_(seed),
       case_{.seed = seed},
       budget_(
-          std::min(options.max_elements, chance(0.06) ? 150'000 : pick<std::int64_t>({70, 400, 400, 4000}))),
+          std::min(options.max_elements, chance(0.08) ? 150'000 : pick<std::int64_t>({70, 400, 400, 4000, 12000}))),
       dynamic_(pick({0.0, 0.5, 1.0})),
       may_fail_(!for_gradients() && chance(0.08)) {
   if (chance(0.5)) favourite_ = static_cast<Type>(between(0, 12));
@@ -158,7 +158,7 @@ Array Generator::recent(Types types, int least_rank) {
   if (!pool_.empty()) x = chance(0.7) ? pool_.back() : pool_[between(0, std::ssize(pool_) - 1)];
   if (!x || x.rank() < least_rank) {
     const Type element = type(types);
-    const int rank = std::max(least_rank, pick({0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4}));
+    const int rank = std::max(least_rank, pick({0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4}));
     x = pool_.emplace_back(input(element, shape(rank, budget_), elements(element), false));
   }
   return contains(types, x.type()) ? x : ops::cast(x, type(types));

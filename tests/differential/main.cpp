@@ -29,6 +29,7 @@ struct Options {
   bool every_target = false;
   bool in_process = false;
   bool no_shrinking = false;
+  bool has_floors = false;
   std::string save;
   std::vector<std::string> graphs;
   GeneratorOptions generator;
@@ -81,10 +82,20 @@ class Campaign {
     fmt::print(
         "{} graphs, {} failed, {} were meant to give errors. Elements: {} exact, {} bounded, {} unchecked.\n",
         tally.graphs, failures, tally.errors, tally.exact, tally.bounded, tally.unchecked);
-    return failures == 0 ? 0 : 1;
+    return failures == 0 && (!options_.has_floors || reaches_floors(tally)) ? 0 : 1;
   }
 
  private:
+  static bool reaches_floors(const Tally& tally) {
+    bool reaches = 100 * tally.unchecked < tally.exact + tally.bounded;
+    for (std::size_t k = 0; k < kTactics.size(); ++k) {
+      const double percent = 100.0 * static_cast<double>(tally.tactics[k]) / static_cast<double>(tally.graphs);
+      fmt::print("{:5.1f}% of graphs have '{}', and {}% must\n", percent, kTactics[k].words, kTactics[k].least_percent);
+      reaches = reaches && percent >= kTactics[k].least_percent;
+    }
+    return reaches;
+  }
+
   [[nodiscard]] std::uint64_t seed() const { return options_.first + shared_.run / runs_per_seed_; }
   [[nodiscard]] Case current() const {
     return options_.graphs.empty() ? random_case(seed(), options_.generator)
@@ -92,7 +103,7 @@ class Campaign {
   }
   [[nodiscard]] Subject subject() const {
     return {options_.backend,
-            options_.targets[(options_.every_target ? shared_.run : seed()) % options_.targets.size()]};
+            options_.targets[(options_.every_target ? shared_.run : seed()) % options_.targets.size()], options_.has_floors};
   }
 
   /// What `work` returns or throws, or how its process died.
@@ -169,6 +180,7 @@ int run(int argc, char** argv) {
   app.add_flag("--every-target", options.every_target, "Run each seed on all the targets");
   app.add_option("--max-failures", options.max_failures);
   app.add_option("--save", options.save, "Where to write failing graphs")->check(CLI::ExistingDirectory);
+  app.add_flag("--floors", options.has_floors, "Fail unless each tactic is reached often enough");
   app.add_flag("--no-shrink", options.no_shrinking);
   app.add_flag("--in-process", options.in_process, "Do not fork, for a debugger");
   CLI11_PARSE(app, argc, argv);

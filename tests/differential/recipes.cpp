@@ -244,6 +244,41 @@ Array ordering(Generator& g) {
   return top_k(x, g.index(g.between(0, g.value(x.extent(axis)))), axis, descending).values;
 }
 
+/// Loops whose steps wait for each other, over elements that have to be looked up.
+Array sequence_of_lookups(Generator& g) {
+  const Array x = g.recent(Types::numeric, g.pick({1, 2, 3, 3}));
+  const int axis = g.axis(x);
+  if (g.size(x) == 0) return {};
+  const Array found = take_along_axis(x, remainder(g.array(Type::i64, x.shape()), x.extent(axis)), axis);
+  const int other = g.axis(x);
+  if (g.chance(0.5)) return cumulative_sum(found, other);
+  return scatter_add(x, g.indices(x.shape(), x.extent(other), std::nullopt), found, other);
+}
+
+/// Many updates of a few rows, which are counted in chunks.
+Array histogram(Generator& g) {
+  if (g.budget() < 10'000) return {};
+  const Array table = g.array(g.type(Types::numeric), {g.extent(40, 1), g.extent(3)});
+  const Shape updates = {g.extent(g.budget() / 2, 4000)};
+  const Array indices = g.indices(updates, table.extent(0), std::nullopt);
+  return index_add(table, indices, g.operand(table.type(), {updates[0], table.extent(1)}), 0);
+}
+
+/// Arithmetic on narrow integers in a wider type, as image code does it.
+Array widening(Generator& g) {
+  const Array x = cast(g.recent(), g.pick({Type::u8, Type::u8, Type::i8, Type::u16, Type::i16, Type::boolean}));
+  const Type wide = g.pick({Type::i16, Type::u16, Type::i32, Type::u32, Type::i64, Type::u64});
+  Array y = cast(x, wide);
+  for (std::int64_t steps = g.between(1, 4); steps > 0; --steps) {
+    const Op op = g.pick({Op::add, Op::subtract, Op::multiply, Op::divide, Op::floor_divide, Op::modulo, Op::remainder,
+                          Op::maximum, Op::shift_left, Op::shift_right, Op::bitwise_and, Op::bitwise_xor});
+    const bool takes_tensor = !is_division(op) && g.chance(0.5);
+    y = takes_tensor ? apply(op, {y, cast(g.array(x.type(), x.shape()), wide)})
+                     : apply(op, {y, g.pick({1, 2, 3, 4, 7, 9, 255})});
+  }
+  return g.chance(0.3) ? abs(y) : y;
+}
+
 /// The extent of one of `axes` axes whose product is the work of a contraction.
 IndexExpr side(Generator& g, int axes, std::int64_t least = 0) {
   return g.extent(std::llround(1.5 * std::pow(static_cast<double>(g.budget() * 12), 1.0 / axes)), least);
@@ -353,6 +388,9 @@ constexpr Recipe kRecipes[] = {
     {"indexing", 5, indexing},
     {"scan", 2, scanning},
     {"sort", 1, ordering},
+    {"lookups", 2, sequence_of_lookups},
+    {"histogram", 2, histogram},
+    {"widening", 3, widening},
     {"matmul", 5, contraction},
     {"conv", 2, convolution},
     {"attention", 1, attending},

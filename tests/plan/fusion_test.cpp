@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sinter/codegen/graph/simplify.h"
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/blueprint.h"
 #include "sinter/codegen/text/text.h"
 #include "support.h"

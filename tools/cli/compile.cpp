@@ -10,6 +10,7 @@
 #include "sinter/codegen/aot/header.h"
 #include "sinter/codegen/aot/library.h"
 #include "sinter/codegen/aot/names.h"
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/object.h"
 #include "sinter/dsl/io/file.h"
 #include "sinter/runtime/error.h"

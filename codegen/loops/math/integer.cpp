@@ -82,6 +82,8 @@ Vec integer_operation(Op op, Vec a, Vec b) {
     case Op::bitwise_invert: return a ^ -1;
     case Op::shift_left: return shift(Code::shift_left, a, b);
     case Op::shift_right: return shift(Code::shift_right, a, b);
+    case Op::popcount: return instruction(Code::popcount, a);
+    case Op::leading_zeros: return instruction(Code::leading_zeros, a);
     default: throw std::logic_error(fmt::format("operation {} does not take integers", static_cast<int>(op)));
   }
   // clang-format on

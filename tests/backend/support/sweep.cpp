@@ -10,6 +10,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/loops/math/toolkit.h"
 #include "sinter/tests/backend/support/accuracy.h"
 
