@@ -76,7 +76,7 @@ class NestEmitter {
 
   void parallel_loops(int axis, RegisterTile tile) {
     if (axis == stage_.rank) return register_tile(tile);
-    AxisRange range = ranges_[axis];
+    AxisRange range = range_of(axis, tile);
     if (const auto ends = live_ends(stage_, axis, tile)) {
       // Elements that nothing reads may be computed all the same, which saves masks.
       const int step = step_along(axis, tile);

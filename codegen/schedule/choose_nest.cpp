@@ -178,11 +178,15 @@ class NestChooser {
     return choices;
   }
 
+  /// As packed panels do. A tile with a halo does not, nor does the last chunk.
+  [[nodiscard]] bool starts_at_whole_vectors(int axis) const {
+    const bool counts_chunks = (profile_.dependence.of(stage_.extents) & bit(axis)) != 0;
+    return !counts_chunks && !(cuts_.contains(axis) && cuts_.at(axis).has_halo);
+  }
+
   void consider(Nest nest) {
     auto packed = loads_to_pack(profile_, nest);
-    // Packed panels start at whole vectors, which a tile with a halo does not.
-    const auto cut = cuts_.find(nest.vector_axis);
-    if (!packed || (!packed->empty() && cut != cuts_.end() && cut->second.has_halo)) return;
+    if (!packed || (!packed->empty() && !starts_at_whole_vectors(nest.vector_axis))) return;
     nest.packed = *std::move(packed);
     double cycles = estimate_cost(profile_, nest);
     // A task holds whole register tiles of all its stages, so steps that are large or disagree make it large,

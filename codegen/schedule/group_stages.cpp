@@ -209,6 +209,7 @@ class Grouper {
 Group lone_group(Stage stage, const Pipeline& pipeline) {
   Group group{.members = {{.workload = Workload(stage, pipeline)}}};
   for (int axis = 0; axis < stage.rank; ++axis) {
+    if (any_leaf(stage.extents[axis], &Atom::is_variable)) continue;
     group.axes.push_back({stage.extents[axis], stage.extents[axis]});
     group.members[0].links.emplace_back(Link{axis});
   }

@@ -37,6 +37,7 @@ void ensure(bool invariant, const char* statement) {
 }
 
 void verify(const Stage& stage, const Pipeline& pipeline) {
+  if (stage.sorts) return;
   ensure(stage.rank <= stage.axes() && !stage.stores.empty(), "a stage has its parallel axes and a store");
   for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) {
     const Expr& expr = stage.exprs[id];

@@ -1,0 +1,1 @@
+sinter_add_test(schedule_test sinter_ops sinter_codegen)
