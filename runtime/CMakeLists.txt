@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # The C++ wrappers of exported kernels take Views, and link nothing else.
-list(APPEND sources ${PROJECT_SOURCE_DIR}/dsl/typed/layout.cpp)
+list(APPEND sources ${PROJECT_SOURCE_DIR}/dsl/shape/layout.cpp)
 add_library(sinter_runtime ${sources})
 add_library(sinter::runtime ALIAS sinter_runtime)
 target_include_directories(sinter_runtime PUBLIC $<BUILD_INTERFACE:${SINTER_INCLUDE_DIR}>)

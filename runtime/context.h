@@ -42,6 +42,8 @@ struct ContextOptions {
   /// In place of Sinter's own threads.
   ParallelFor parallel_for;
   Observer observer;
+  /// Whether assignments and jit calls may compile code for the sizes and numbers that they see.
+  bool auto_specialise = true;
 };
 
 /// Threads and scratch memory on one device. It serves one run at a time, and reports `busy` to another.

@@ -20,17 +20,20 @@ struct Program::Source {
   std::string target;
 };
 
-Program::Program(Plan plan, codegen::Graph graph, const detail::Arguments& arguments, Context& context)
-    : plan_(std::move(plan)),
+Program::Program(detail::Compiled compiled, const detail::Traced& traced, const detail::Arguments& arguments,
+                 Context& context)
+    : plan_(std::move(compiled.plan)),
       input_count_(plan_.definition().input_count),
       output_count_(plan_.definition().output_count),
-      words_(arguments.words, arguments.words + arguments.word_count) {
+      words_(arguments.words, arguments.words + arguments.word_count),
+      may_overlap_(traced.has_inouts || output_count_ > 1),
+      uses_(traced.uses) {
   plan_.reserve(context, arguments.tensors).check();
   scratch_bytes_ = plan_.scratch_bytes(context, arguments.tensors);
 
   constexpr i64 kSmallBytes = 1024;
   auto source =
-      std::make_shared<Source>(Source{.graph = std::move(graph), .target = context.options().target});
+      std::make_shared<Source>(Source{.graph = std::move(compiled.graph), .target = context.options().target});
   for (codegen::NodeId id = 0; id < std::ssize(source->graph.nodes); ++id) {
     auto& data = source->graph.nodes[id].data;
     if (data == nullptr || data->size <= kSmallBytes) continue;

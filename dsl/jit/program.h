@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "sinter/dsl/jit/run.h"
-#include "sinter/dsl/jit/tree.h"
+#include "sinter/dsl/engine/run.h"
+#include "sinter/dsl/typed/tree.h"
 #include "sinter/dsl/typed/tensor.h"
 
 namespace sinter {
@@ -120,9 +120,29 @@ template <class Visit, class... A>
   (search(arguments), ...);
 }
 
+template <class Leaf>
+[[gnu::always_inline]] inline void prepare_write(Leaf& leaf) {
+  if constexpr (kIsView<std::remove_const_t<Leaf>>) {
+    before_write(leaf.descriptor(), leaf.memory());
+  } else if constexpr (requires { leaf.elements(); }) {
+    before_write(leaf.elements());
+  }
+}
+
+/// Comes before a run that writes the inouts and the `into` among some arguments. Throws.
+template <class... A>
+[[gnu::always_inline]] inline void prepare_writes(const A&... arguments) {
+  const auto prepare = [](auto& leaf) { prepare_write(leaf); };
+  [[maybe_unused]] const auto search = [&]<class X>(const X& argument) {
+    if constexpr (kIsInOut<X>) for_each_leaf(const_cast<X&>(argument).tree, prepare);
+  };
+  (search(arguments), ...);
+  for_each_result(prepare, arguments...);
+}
+
 template <class T, i64... E>
-Resizable resizable(const Tensor<T, E...>& tensor) {
-  return {tensor.body().get(), TensorType<T, E...>::extents};
+Resizable resizable(Tensor<T, E...>& tensor) {
+  return {&tensor.elements(), TensorType<T, E...>::extents};
 }
 template <class T, i64... E>
 Resizable resizable(const View<T, E...>& /*view*/) {
@@ -151,7 +171,8 @@ class Program {
  public:
   Program() = default;
   /// Reserves the context's scratch for these arguments.
-  Program(Plan plan, codegen::Graph graph, const detail::Arguments& arguments, Context& context);
+  Program(detail::Compiled compiled, const detail::Traced& traced, const detail::Arguments& arguments,
+          Context& context);
 
   /// Takes `into(results...)` and the function's arguments. It never compiles or throws, and within the sizes
   /// that it was compiled with it does not allocate.
@@ -195,6 +216,14 @@ class Program {
     if (!arguments.has_words(words_)) [[unlikely]] {
       return mismatched();
     }
+    if (may_overlap_) {
+      if (Status status = detail::check_overlaps(uses_, arguments); !status.ok()) return status;
+    }
+    try {
+      detail::prepare_writes(given...);
+    } catch (...) {
+      return caught();
+    }
     return run_gathered(context, options, arguments.tensors, given...);
   }
 
@@ -225,6 +254,8 @@ class Program {
   int input_count_ = -1;
   int output_count_ = -1;
   std::vector<i64> words_;
+  bool may_overlap_ = false;  ///< Whether any arguments must be kept apart.
+  std::vector<detail::InputUse> uses_;
   std::size_t scratch_bytes_ = 0;
   std::shared_ptr<const Source> source_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinter/dsl/jit/tree.h"
+#include "sinter/dsl/typed/tree.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter {

@@ -23,7 +23,7 @@ decltype(auto) stored(const X& x) {
 }
 
 /// A bool that is neither 0 nor 1 becomes true.
-BodyReference body_from_bytes(std::span<const std::byte> bytes, Type type, Extents declared, Extents given);
+Elements body_from_bytes(std::span<const std::byte> bytes, Type type, Extents declared, Extents given);
 
 }  // namespace detail
 

@@ -5,7 +5,7 @@
 
 #include "sinter/codegen/graph/op_table.h"
 #include "sinter/codegen/graph/shape_rules.h"
-#include "sinter/dsl/typed/tensor_type.h"
+#include "sinter/dsl/shape/tensor_type.h"
 
 namespace sinter::detail {
 

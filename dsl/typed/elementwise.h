@@ -82,10 +82,10 @@ const std::string* intern(std::string_view text);
 
 /// `destination = result`, where the shape cannot change.
 template <class D, class X>
-void update(D&& destination, const X& result) {
+void update(D&& destination, X&& result) {
   if constexpr (Stored<D>) {
     static_assert(requires { *destination.data() = *destination.data(); }, "sinter: the left side is const");
-    write_through(destination, result);
+    write_through(destination, SINTER_FORWARD(result));
   } else if constexpr (ValueHandle<D> && std::is_lvalue_reference_v<D>) {
     check_update<TypeOf<D>, X>();
     destination = ValueFor<D>(ops::stretch(result.array(), destination.array().shape()));

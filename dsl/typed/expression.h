@@ -2,6 +2,7 @@
 // Values it adds that tree to the graph at once.
 #pragma once
 
+#include "sinter/dsl/engine/part.h"
 #include "sinter/dsl/typed/leaves.h"
 
 namespace sinter {
@@ -78,28 +79,69 @@ auto several(X&&... x) {
   return group<construct<codegen::Arrays>, Several<typename Leaf<X>::Static...>>(std::forward<X>(x)...);
 }
 
-}  // namespace detail
-
-/// A computation that has not been run. It keeps the Tensors that it names alive, and reads them each time it
-/// is assigned, printed or asked for an element.
+/// A node whose result is a tensor. It is how an expression holds a temporary one.
 template <class Type, auto& Function, class... X>
-class [[nodiscard]] Expression : public detail::Node<Function, X...> {
- public:
-  using value_type = typename Type::value_type;
+struct Operation : Node<Function, X...> {
   using tensor_type = Type;
   using Static = Type;
 
+  [[gnu::cold]] Array lower(Inputs* inputs) const {
+    return conform(Node<Function, X...>::lower(inputs), Type::extents);
+  }
+};
+
+template <class O>
+class PartOf final : public Part {
+ public:
+  explicit PartOf(const O& operation) : Part(&kind, O::kNeeds.room), operation_(operation) {}
+
+ private:
+  static inline char kind;
+
+  void gather_operands(Arguments& arguments) const override { operation_.gather(arguments); }
+  [[nodiscard]] Array lower_operands(Inputs* inputs) const override { return operation_.lower(inputs); }
+
+  O operation_;
+};
+
+/// How an expression holds a named one.
+template <class Type, bool NamesTensors>
+struct NamedLeaf {
+  using Static = Type;
+  static constexpr Needs kNeeds{.room = Part::kUse, .names_tensors = NamesTensors, .has_parts = true};
+
+  template <Tensorlike X>
+  explicit NamedLeaf(const X& expression) : part(expression.part()) {}
+  void gather(Arguments& arguments) const { part->gather(arguments); }
+  Array lower(Inputs* inputs) const { return part->lower(inputs); }
+
+  std::shared_ptr<const Part> part;
+};
+
+}  // namespace detail
+
+/// A computation that has not been run. It runs each time it is assigned, printed or asked for an element, on
+/// the values that its operands had when it was made, whatever Sinter has written to them since.
+template <class Type, auto& Function, class... X>
+class [[nodiscard]] Expression : public detail::Operation<Type, Function, X...> {
+ public:
+  using value_type = typename Type::value_type;
+  using is_expression = void;
+  using Operation = detail::Operation<Type, Function, X...>;
+
   template <class... A>
   explicit Expression(std::in_place_t /*tag*/, A&&... operands)
-      : detail::Node<Function, X...>{{X(std::forward<A>(operands))}...} {}
-  Expression(const Expression&) = default;
+      : Operation{{{X(std::forward<A>(operands))}...}} {}
+  Expression(const Expression& other) : Operation(other), part_(other.part()) {}
   Expression(Expression&&) noexcept = default;
   Expression& operator=(const Expression&) =
       delete;  // sinter: to assign again, declare a Tensor or Value, not auto
   ~Expression() = default;
 
   template <detail::Subscript... S>
-  auto operator()(const S&... subscripts) const;  // In slicing.h.
+  auto operator()(const S&... subscripts) const&;  // In slicing.h.
+  template <detail::Subscript... S>
+  auto operator()(const S&... subscripts) &&;
 
   // These evaluate all of it.
   [[nodiscard]] auto eval() const { return typename Type::template as<Tensor>(*this); }
@@ -116,9 +158,13 @@ class [[nodiscard]] Expression : public detail::Node<Function, X...> {
   }
 
   [[nodiscard]] static constexpr int rank() { return Type::rank; }
-  [[gnu::cold]] codegen::Array lower(detail::Inputs* inputs) const {
-    return detail::conform(detail::Node<Function, X...>::lower(inputs), Type::extents);
+  /// What the expressions that use this one, or a copy of it, share.
+  [[nodiscard]] const std::shared_ptr<const detail::Part>& part() const {
+    return part_.get([this] { return std::make_shared<detail::PartOf<Operation>>(*this); });
   }
+
+ private:
+  detail::PartSlot part_;
 };
 
 template <class T, i64... E, auto& Function, class... X>
@@ -127,6 +173,19 @@ template <class T, i64... E, auto& Function, class... X>
 Value(const Expression<TensorType<T, E...>, Function, X...>&) -> Value<T, E...>;
 
 namespace detail {
+
+template <class Type, auto& Function, class... X>
+struct LeafTrait<Expression<Type, Function, X...>> {
+  using type = Operation<Type, Function, X...>;
+};
+
+template <class X>
+concept IsExpression = requires { typename std::remove_cvref_t<X>::is_expression; };
+
+template <IsExpression X>
+struct LeafOf<X&> {
+  using type = NamedLeaf<TypeOf<X>, X::kNeeds.names_tensors>;
+};
 
 template <class X>
 auto lower_in_trace(const X& leaf) {
@@ -144,7 +203,7 @@ ops::Operand trace_operand(const X& x) {
 template <class T, class X>
 Array trace_array(const X& x) {
   if constexpr (Tensorlike<X>) {
-    return lower_in_trace(Leaf<X>(x));
+    return lower_in_trace(Leaf<const X&>(x));
   } else {
     return ops::as_array(Trace::current().builder(), trace_operand<T>(x), type_of<T>);
   }

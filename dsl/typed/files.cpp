@@ -7,14 +7,13 @@
 namespace sinter {
 namespace detail {
 
-BodyReference body_from_bytes(std::span<const std::byte> bytes, Type type, Extents declared, Extents given) {
+Elements body_from_bytes(std::span<const std::byte> bytes, Type type, Extents declared, Extents given) {
   if (bytes.size() % size_of(type) != 0) {
     throw Error(
         fmt::format("from_bytes: {} bytes are not a whole number of {}", bytes.size(), name_of(type)));
   }
-  BodyReference body =
-      make_body(make_layout(type, declared, given, std::ssize(bytes) / size_of(type)), false);
-  std::byte* out = body.get()->memory.get();
+  Elements body(make_layout(type, declared, given, std::ssize(bytes) / size_of(type)), false);
+  auto* out = static_cast<std::byte*>(body.tensor.data);
   if (type == Type::boolean) {
     std::ranges::transform(bytes, out, [](std::byte byte) { return std::byte{byte != std::byte{0}}; });
   } else {
@@ -23,9 +22,9 @@ BodyReference body_from_bytes(std::span<const std::byte> bytes, Type type, Exten
   return body;
 }
 
-BodyReference load_npy_body(const std::string& path, Type type, Extents extents) {
-  BodyReference body = make_result_body();
-  copy_dense(io::expect(io::load_npy(path), type, extents, path).view(), *body.get());
+Elements load_npy_body(const std::string& path, Type type, Extents extents) {
+  Elements body;
+  copy_dense(io::expect(io::load_npy(path), type, extents, path).view(), body);
   return body;
 }
 

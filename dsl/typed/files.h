@@ -12,7 +12,7 @@ namespace sinter {
 
 namespace detail {
 
-BodyReference load_npy_body(const std::string& path, Type type, Extents extents);
+Elements load_npy_body(const std::string& path, Type type, Extents extents);
 void save_npy_tensor(const std::string& path, const sinter_tensor& tensor);
 
 }  // namespace detail

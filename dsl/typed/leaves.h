@@ -8,7 +8,7 @@
 // `lower` gets null within a jit function, where numbers are literals and there can be no Tensors.
 #pragma once
 
-#include "sinter/dsl/jit/arguments.h"
+#include "sinter/dsl/engine/arguments.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/typed/deduction.h"
 #include "sinter/dsl/typed/tensor.h"
@@ -21,9 +21,10 @@ struct Needs {
   Room room;
   bool names_tensors = false;  ///< Tensors or Views, which no trace can hold.
   bool traced = false;         ///< Values, which nothing but a trace can.
+  bool has_parts = false;      ///< Named expressions, which take more room than their types tell.
 
   friend constexpr Needs operator+(Needs a, Needs b) {
-    return {a.room + b.room, a.names_tensors || b.names_tensors, a.traced || b.traced};
+    return {a.room + b.room, a.names_tensors || b.names_tensors, a.traced || b.traced, a.has_parts || b.has_parts};
   }
 };
 
@@ -32,28 +33,27 @@ struct Unknown {
   static constexpr StaticExtent value{0, false};
 };
 
-template <class Type>
+template <class Type, bool IsView>
 struct TensorLeaf {
   using Static = Type;
   static constexpr Needs kNeeds{{1}, true};
 
-  explicit TensorLeaf(const typename Type::template as<Tensor>& tensor) : body(tensor.body().lease()) {}
-  explicit TensorLeaf(typename Type::template as<Tensor>&& tensor) : body(std::move(tensor).body()) {}
-  void gather(Arguments& arguments) const { arguments.add_tensor(body.elements().tensor); }
+  template <Stored X>
+  explicit TensorLeaf(const X& x) : held(x.descriptor(), x.memory()) {
+    if constexpr (IsView) held.own(x.owner());
+  }
+  explicit TensorLeaf(typename Type::template as<Tensor>&& x) : TensorLeaf(std::as_const(x)) {
+    held.own(std::move(std::move(x).elements().memory));
+  }
+
+  void gather(Arguments& arguments) const {
+    if (arguments.is_last_use) held.consume();
+    arguments.add_tensor(held.tensor());
+    arguments.has_views |= IsView;
+  }
   Array lower(Inputs* inputs) const { return inputs->tensor(Type::type, Type::extents); }
 
-  BodyReference body;
-};
-
-template <class T, i64... E>
-struct ViewLeaf {
-  using Static = TensorType<std::remove_const_t<T>, E...>;
-  static constexpr Needs kNeeds{{1, 1}, true};
-
-  void gather(Arguments& arguments) const { arguments.add_view(view); }
-  Array lower(Inputs* inputs) const { return inputs->tensor(Static::type, Static::extents); }
-
-  View<T, E...> view;
+  HeldTensor held;
 };
 
 template <class Type>
@@ -165,11 +165,11 @@ struct LeafTrait {
 };
 template <class T, i64... E>
 struct LeafTrait<Tensor<T, E...>> {
-  using type = TensorLeaf<TensorType<T, E...>>;
+  using type = TensorLeaf<TensorType<T, E...>, false>;
 };
 template <class T, i64... E>
 struct LeafTrait<View<T, E...>> {
-  using type = ViewLeaf<T, E...>;
+  using type = TensorLeaf<TensorType<std::remove_const_t<T>, E...>, true>;
 };
 template <class T, i64... E>
 struct LeafTrait<Constant<T, E...>> {
@@ -182,7 +182,9 @@ struct LeafTrait<X> {
 
 /// How an expression holds an `X`.
 template <class X>
-using Leaf = typename LeafTrait<std::remove_cvref_t<X>>::type;
+struct LeafOf : LeafTrait<std::remove_cvref_t<X>> {};
+template <class X>
+using Leaf = typename LeafOf<X>::type;
 
 [[noreturn]] void throw_misfit(codegen::Wide value, Type type);
 

@@ -1,7 +1,7 @@
 // Reductions, scans and sorting. Axes are template arguments, and a reduction without any takes them all.
 #pragma once
 
-#include "sinter/dsl/jit/tree.h"
+#include "sinter/dsl/typed/tree.h"
 #include "sinter/dsl/ops/reductions.h"
 #include "sinter/dsl/ops/scans.h"
 #include "sinter/dsl/typed/elementwise.h"

@@ -30,10 +30,18 @@ std::vector<ops::Subscript> to_subscripts(Array x, const TracedCuts& cuts) {
 
 Array slice_array(Array x, const TracedCuts& cuts) { return ops::slice(x, to_subscripts(x, cuts)); }
 
-void Place::write(const ops::Operand& values) const {
-  const Array before = base->get();
-  *base = Handle(ops::update_slice(before, to_subscripts(before, cuts), values));
-  if (outer != nullptr) outer->write(base->get());
+Handle::Region region_of(TracedCuts cuts, bool is_writable) {
+  Handle::Region region{[cuts](Array whole) { return slice_array(whole, cuts); }};
+  if (is_writable) {
+    region.write = [cuts = std::move(cuts)](Array whole, Array values) {
+      return ops::update_slice(whole, to_subscripts(whole, cuts), values);
+    };
+  }
+  return region;
+}
+
+Array stretch_like(Array model, const ops::Operand& values) {
+  return ops::stretch(ops::as_array(model.builder(), values, model.type(), "assignment"), model.shape());
 }
 
 }  // namespace sinter::detail

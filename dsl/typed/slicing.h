@@ -43,20 +43,21 @@ auto cuts_leaf(const S&... subscripts) {
 }
 
 template <class X, class... S>
-auto slice_of(const X& x, const S&... subscripts) {
+auto slice_of(X&& x, const S&... subscripts) {
   using Type = typename Sliced<TensorType, element_t<X>, TypeOf<X>, S...>::type;
-  return call_as<slice_array, Type>(x, cuts_leaf(subscripts...));
+  return call_as<slice_array, Type>(std::forward<X>(x), cuts_leaf(subscripts...));
 }
 
-/// Where a slice of a Value came from.
-struct Place {
-  Handle* base;
-  const Place* outer;  ///< If the base is itself a slice.
-  TracedCuts cuts;
+Handle::Region region_of(TracedCuts cuts, bool is_writable);
+/// The values, broadcast to the shape of `model`.
+Array stretch_like(Array model, const ops::Operand& values);
 
-  [[nodiscard]] Array read() const { return slice_array(base->get(), cuts); }
-  void write(const ops::Operand& values) const;
-};
+/// A `Kind` that shows part of a Value.
+template <template <class, i64...> class Kind, bool IsWritable, class X, class... S>
+auto slice_value(const X& x, const S&... subscripts) {
+  return typename Sliced<Kind, element_t<X>, TypeOf<X>, S...>::type(
+      std::piecewise_construct, x.handle(), region_of(cuts_leaf(subscripts...).lower(nullptr), IsWritable));
+}
 
 /// The right side of an assignment that keeps the shape of its left.
 template <class To, class X>
@@ -74,51 +75,44 @@ constexpr void check_update() {
 
 }  // namespace detail
 
-/// The Value `x(...)`, which as a temporary can be assigned to.
+/// The Value `x(...)`. It is to a Value what a View is to a Tensor: assigning to it writes to x, and copying it
+/// copies no elements.
 template <class T, i64... E>
 class ValueSlice : public Value<T, E...> {
   using Base = Value<T, E...>;
 
  public:
-  explicit ValueSlice(detail::Place place) : Base(place.read()), place_(std::move(place)) {}
-  ValueSlice(const ValueSlice&) = default;
+  ValueSlice(std::piecewise_construct_t tag, const detail::Handle& of, detail::Handle::Region region)
+      : Base(tag, of, std::move(region)) {}
+  ValueSlice(const ValueSlice& other) : Base(std::piecewise_construct, std::in_place, other.handle()) {}
   ~ValueSlice() = default;
 
-  ValueSlice& operator=(const ValueSlice& other) & = default;
-  template <class X>
-  ValueSlice& operator=(const X& source) & {
-    Base::operator=(source);
-    return *this;
-  }
+  const ValueSlice& operator=(const ValueSlice& source) const { return operator= <Base>(source); }
   template <class X>
     requires Tensorlike<X> || detail::Scalarlike<X>
-  void operator=(const X& source) && {
+  const ValueSlice& operator=(const X& source) const {
     detail::check_update<TypeOf<Base>, X>();
-    place_.write(detail::trace_operand<T>(source));
+    this->handle().set(detail::stretch_like(this->array(), detail::trace_operand<T>(source)));
+    return *this;
   }
+  friend void swap(ValueSlice&, ValueSlice&) = delete;  // sinter: slices write through, so they cannot be swapped
 
-  using Base::operator();
   template <detail::Subscript... S>
-  auto operator()(const S&... subscripts) && {
-    return typename detail::Sliced<sinter::ValueSlice, T, TypeOf<Base>, S...>::type(
-        detail::Place{&this->handle_, &place_, detail::cuts_leaf(subscripts...).lower(nullptr)});
+  auto operator()(const S&... subscripts) const {
+    return detail::slice_value<sinter::ValueSlice, true>(*this, subscripts...);
   }
-
- private:
-  detail::Place place_;
 };
 
 template <class T, i64... E>
 template <detail::Subscript... S>
 auto Value<T, E...>::operator()(const S&... subscripts) & {
-  return typename detail::Sliced<ValueSlice, T, tensor_type, S...>::type(
-      detail::Place{&handle_, nullptr, detail::cuts_leaf(subscripts...).lower(nullptr)});
+  return detail::slice_value<ValueSlice, true>(*this, subscripts...);
 }
 
 template <class T, i64... E>
 template <detail::Subscript... S>
 auto Value<T, E...>::operator()(const S&... subscripts) const& {
-  return detail::slice_of(*this, subscripts...);
+  return detail::slice_value<sinter::Value, false>(*this, subscripts...);
 }
 
 template <class T, i64... E>
@@ -129,8 +123,20 @@ auto Constant<T, E...>::operator()(const S&... subscripts) const {
 
 template <class Type, auto& Function, class... X>
 template <detail::Subscript... S>
-auto Expression<Type, Function, X...>::operator()(const S&... subscripts) const {
+auto Expression<Type, Function, X...>::operator()(const S&... subscripts) const& {
   return detail::slice_of(*this, subscripts...);
 }
 
+template <class Type, auto& Function, class... X>
+template <detail::Subscript... S>
+auto Expression<Type, Function, X...>::operator()(const S&... subscripts) && {
+  return detail::slice_of(std::move(*this), subscripts...);
+}
+
 }  // namespace sinter
+
+// Without this, a qualified call would compile, and leave both with the elements of the second.
+namespace std {
+template <class T, sinter::i64... E>
+void swap(sinter::ValueSlice<T, E...>&, sinter::ValueSlice<T, E...>&) = delete;  // sinter: slices cannot be swapped
+}  // namespace std

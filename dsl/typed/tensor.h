@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "sinter/dsl/typed/storage.h"
+#include "sinter/dsl/engine/storage.h"
 #include "sinter/dsl/typed/view.h"
 
 namespace sinter {
@@ -11,7 +11,7 @@ namespace detail {
 
 // assignment.h defines it.
 template <class Wanted, class X>
-void assign(TensorBody& destination, X&& source);
+void assign(Elements& destination, X&& source);
 
 template <class T, std::size_t Depth>
 struct Braces {
@@ -21,6 +21,9 @@ template <class T>
 struct Braces<T, 0> {
   using type = T;
 };
+
+/// Asks for a Tensor that has no shape or memory until a run gives it them.
+struct Shapeless {};
 
 struct Unmatched {
   explicit Unmatched(std::in_place_t);
@@ -54,8 +57,8 @@ concept RangeOf = !Tensorlike<R> && requires(const R& elements) {
 }  // namespace detail
 
 /// Row-major elements, aligned to 64 bytes. A Tensor is a value: copies are deep, and assignment may change
-/// its dynamic extents. While the shape stays the same, so does the memory, unless another Tensor is moved
-/// in.
+/// its dynamic extents. While the shape stays the same its Views stay good, and so do pointers to its elements
+/// unless another Tensor is moved in.
 template <class T, i64... E>
 class Tensor {
  public:
@@ -77,7 +80,7 @@ class Tensor {
 
   /// `{{1, 2}, {3, 4}}`, or a number for rank 0.
   Tensor(typename detail::Braces<T, sizeof...(E)>::type elements) : Tensor(shape_of_braces(elements), false) {
-    T* out = data();
+    T* out = static_cast<T*>(descriptor().data);
     detail::copy_braces<sizeof...(E)>(elements, out);
   }
 
@@ -87,46 +90,44 @@ class Tensor {
       : Tensor(std::array<i64, sizeof...(I)>{detail::to_bound(extents)...}, false, std::ssize(elements)) {
     static_assert(detail::takes_extents<E...>(sizeof...(I), true),
                   "sinter: expected one argument for each dynamic extent");
-    T* out = data();
+    T* out = static_cast<T*>(descriptor().data);
     for (const T element : elements) *out++ = element;
   }
 
   /// Evaluates an expression, or copies a View, a Constant or a Tensor with other static extents.
   template <Tensorlike X>
     requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
-  Tensor(X&& source) : body_(detail::make_result_body()) {
-    detail::assign<tensor_type>(*body_.get(), std::forward<X>(source));
+  Tensor(X&& source) {
+    detail::assign<tensor_type>(elements_, std::forward<X>(source));
   }
 
   /// Without a constructor of this form, g++ 12 does not try the deduction guides for braces.
   Tensor(std::initializer_list<detail::Unmatched>) = delete;
 
-  explicit Tensor(detail::BodyReference body) : body_(std::move(body)) {}
-  Tensor(const Tensor& other) : body_(detail::make_result_body()) { *this = other; }
+  explicit Tensor(detail::Shapeless /*tag*/) {}
+  explicit Tensor(detail::Elements&& elements) : elements_(std::move(elements)) {}
+  Tensor(const Tensor& other) { *this = other; }
   Tensor(Tensor&&) noexcept = default;
   ~Tensor() = default;
 
   Tensor& operator=(const Tensor& other) {
-    if (this != &other) detail::copy_dense(other.descriptor(), destination());
+    if (this != &other) detail::copy_dense(other.descriptor(), elements_);
     return *this;
   }
-  Tensor& operator=(Tensor&& other) noexcept {
-    swap(other);
+  Tensor& operator=(Tensor&& other) {  // NOLINT(performance-noexcept-move-constructor): it may have to copy.
+    detail::move_elements(other.elements_, elements_);
     return *this;
   }
   /// A number fills the tensor.
   template <class X>
     requires(Tensorlike<X> || CppNumber<X>) && (!std::same_as<std::remove_cvref_t<X>, Tensor>)
   Tensor& operator=(X&& source) {
-    detail::assign<tensor_type>(destination(), std::forward<X>(source));
+    detail::assign<tensor_type>(elements_, std::forward<X>(source));
     return *this;
   }
 
-  /// Exchanges the elements. An expression goes on naming the same variable.
-  void swap(Tensor& other) noexcept {
-    if (body_.get() == nullptr || other.body_.get() == nullptr) return std::swap(body_, other.body_);
-    std::swap<detail::Elements>(*body_.get(), *other.body_.get());
-  }
+  /// Exchanges the elements, and their Views go with them.
+  void swap(Tensor& other) noexcept { elements_.swap(other.elements_); }
   friend void swap(Tensor& a, Tensor& b) noexcept { a.swap(b); }
 
   /// A View of a slice.
@@ -151,35 +152,38 @@ class Tensor {
   /// The only element.
   [[nodiscard]] T item() const {
     detail::check_single(shape());
-    return *data();
+    return *static_cast<const T*>(descriptor().data);
   }
 
   [[nodiscard]] static constexpr int rank() { return sizeof...(E); }
   [[nodiscard]] std::array<i64, sizeof...(E)> shape() const { return first_axes(descriptor().shape); }
   [[nodiscard]] std::array<i64, sizeof...(E)> strides() const { return first_axes(descriptor().strides); }
   [[nodiscard]] i64 extent(int axis) const { return descriptor().shape[detail::checked_index(axis, rank())]; }
-  [[nodiscard]] i64 size() const { return data() == nullptr ? 0 : detail::element_count(shape()); }
+  [[nodiscard]] i64 size() const { return descriptor().data == nullptr ? 0 : detail::element_count(shape()); }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] static constexpr bool is_contiguous() { return true; }
 
-  [[nodiscard]] T* data() { return static_cast<T*>(descriptor().data); }
-  [[nodiscard]] const T* data() const { return static_cast<const T*>(descriptor().data); }
+  [[nodiscard]] T* data() { return const_cast<T*>(std::as_const(*this).data()); }
+  [[nodiscard]] const T* data() const {
+    detail::expose(memory());
+    return static_cast<const T*>(descriptor().data);
+  }
   [[nodiscard]] T* begin() { return data(); }
   [[nodiscard]] T* end() { return data() + size(); }
   [[nodiscard]] const T* begin() const { return data(); }
   [[nodiscard]] const T* end() const { return data() + size(); }
 
   /// As the C interface takes it.
-  [[nodiscard]] const sinter_tensor& descriptor() const { return body_.elements().tensor; }
-  [[nodiscard]] std::shared_ptr<const void> owner() const { return body_.elements().memory; }
-  [[nodiscard]] const detail::BodyReference& body() const& { return body_; }
-  [[nodiscard]] detail::BodyReference body() && { return std::move(body_); }
+  [[nodiscard]] const sinter_tensor& descriptor() const { return elements_.tensor; }
+  [[nodiscard]] std::shared_ptr<const void> owner() const { return elements_.memory; }
+  [[nodiscard]] detail::Memory* memory() const { return elements_.memory.get(); }
+  [[nodiscard]] detail::Elements& elements() & { return elements_; }
+  [[nodiscard]] detail::Elements elements() && { return std::move(elements_); }
 
  private:
   template <std::size_t N>
   Tensor(const std::array<i64, N>& extents, bool zeroed, i64 elements = -1)
-      : body_(detail::make_body(
-            detail::make_layout(tensor_type::type, tensor_type::extents, extents, elements), zeroed)) {}
+      : elements_(detail::make_layout(tensor_type::type, tensor_type::extents, extents, elements), zeroed) {}
 
   static std::array<i64, sizeof...(E)> shape_of_braces(const auto& elements) {
     std::array<i64, sizeof...(E)> shape = {(E == dyn ? 0 : E)...};
@@ -191,19 +195,14 @@ class Tensor {
     return {(static_cast<void>(E), *values++)...};
   }
 
-  detail::TensorBody& destination() {
-    if (body_.get() == nullptr) body_ = detail::make_result_body();
-    return *body_.get();
-  }
-
   template <class U, class... S>
   auto slice(const S&... subscripts) const {
     using Result = detail::Sliced<View, U, tensor_type, S...>;
     return typename Result::type(
-        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner());
+        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner(), memory());
   }
 
-  detail::BodyReference body_;
+  detail::Elements elements_;
 };
 
 template <Tensorlike X>
@@ -229,7 +228,7 @@ class Constant {
   using tensor_type = TensorType<T, E...>;
 
   /// Zeros. Dynamic extents are 0.
-  Constant() : Constant(detail::freeze(Tensor<T, E...>().body())) {}
+  Constant() : Constant(detail::freeze(Tensor<T, E...>().elements())) {}
   /// Takes the body's word for its type and shape.
   explicit Constant(std::shared_ptr<const detail::ConstantBody> body) : body_(std::move(body)) {}
   // Declared so that moving copies, and there is no empty state.
@@ -262,6 +261,7 @@ class Constant {
 
   [[nodiscard]] const sinter_tensor& descriptor() const { return body_->tensor; }
   [[nodiscard]] std::shared_ptr<const void> owner() const { return body_->data; }
+  [[nodiscard]] static detail::Memory* memory() { return nullptr; }
   [[nodiscard]] const std::shared_ptr<const detail::ConstantBody>& body() const { return body_; }
 
  private:
@@ -275,13 +275,13 @@ typename TypeOf<X>::template as<Constant> constant(X&& source) {
   if constexpr (std::same_as<std::remove_cvref_t<X>, Result>) {
     return source;
   } else {
-    return Result(detail::freeze(TensorFor<X>(std::forward<X>(source)).body()));
+    return Result(detail::freeze(TensorFor<X>(std::forward<X>(source)).elements()));
   }
 }
 
 }  // namespace sinter
 
-// Without this, a qualified call would exchange the variables under the expressions that name them.
+// Without this, a qualified call would move three times, and copy for the sake of any Views.
 namespace std {
 template <class T, sinter::i64... E>
 void swap(sinter::Tensor<T, E...>& a, sinter::Tensor<T, E...>& b) noexcept {

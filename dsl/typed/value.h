@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "sinter/dsl/jit/trace.h"
+#include "sinter/dsl/engine/handle.h"
 
 namespace sinter {
 
@@ -39,6 +39,7 @@ class Number {
   Number(const Index& index);
 
   [[nodiscard]] codegen::Array array() const { return handle_.get(); }
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 
  private:
   detail::Handle handle_;
@@ -80,6 +81,9 @@ class Value {
   Value() = default;
   /// Takes the array's word for its type and shape.
   explicit Value(codegen::Array array) : handle_(array) {}
+  /// A slice of another, or a second name for it.
+  template <class... A>
+  explicit Value(std::piecewise_construct_t /*tag*/, A&&... handle) : handle_(std::forward<A>(handle)...) {}
   Value(const Value&) = default;
   Value& operator=(const Value&) & = default;
   ~Value() = default;
@@ -88,7 +92,7 @@ class Value {
   template <Tensorlike X>
   Value(const X& source) {
     detail::check_assignment<tensor_type, TypeOf<X>>();
-    handle_ = detail::Handle(detail::conform(detail::trace_array<T>(source), tensor_type::extents));
+    handle_.set(detail::conform(detail::trace_array<T>(source), tensor_type::extents));
   }
   template <detail::Scalarlike X>
     requires(sizeof...(E) == 0)
@@ -101,7 +105,10 @@ class Value {
     return *this = Value(detail::fill_like(array(), detail::trace_operand<T>(scalar)));
   }
 
-  // In slicing.h. Assigning to `x(...)` itself updates x. A variable that is initialised from it is a copy.
+  void swap(Value& other) { handle_.swap(other.handle_); }
+  friend void swap(Value& a, Value& b) { a.swap(b); }
+
+  // In slicing.h. Like a View, a slice shows x as it is at each moment.
   template <detail::Subscript... S>
   auto operator()(const S&... subscripts) &;
   template <detail::Subscript... S>
@@ -112,8 +119,9 @@ class Value {
   [[nodiscard]] Index size() const { return Index(codegen::product(array().shape())); }
   /// For the untyped library. Throws outside its trace.
   [[nodiscard]] codegen::Array array() const { return handle_.get(); }
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 
- protected:
+ private:
   detail::Handle handle_;
 };
 
@@ -151,3 +159,11 @@ Index maximum(const Index& a, const Index& b);
 
 }  // namespace detail
 }  // namespace sinter
+
+// Without this, a qualified call would leave slices with the variables, where Views go with the elements.
+namespace std {
+template <class T, sinter::i64... E>
+void swap(sinter::Value<T, E...>& a, sinter::Value<T, E...>& b) {
+  a.swap(b);
+}
+}  // namespace std

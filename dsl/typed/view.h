@@ -3,7 +3,8 @@
 
 #include <memory>
 
-#include "sinter/dsl/typed/layout.h"
+#include "sinter/dsl/shape/layout.h"
+#include "sinter/dsl/shape/memory.h"
 
 namespace sinter {
 
@@ -34,9 +35,10 @@ class View {
   using value_type = std::remove_const_t<T>;
   using tensor_type = TensorType<value_type, E...>;
 
-  /// Takes the descriptor's word for its type and rank.
-  explicit View(const sinter_tensor& tensor, std::shared_ptr<const void> owner = nullptr)
-      : data_(static_cast<T*>(tensor.data)), owner_(std::move(owner)) {
+  /// Takes the descriptor's word for its type and rank. The `memory` is that of a Tensor.
+  explicit View(const sinter_tensor& tensor, std::shared_ptr<const void> owner = nullptr,
+                detail::Memory* memory = nullptr)
+      : data_(static_cast<T*>(tensor.data)), owner_(std::move(owner)), memory_(memory) {
     for (int axis = 0; axis < rank(); ++axis) {
       shape_[axis] = tensor.shape[axis];
       strides_[axis] = tensor.strides[axis];
@@ -49,7 +51,7 @@ class View {
   template <Stored X>
     requires detail::Compatible<tensor_type, TypeOf<X>> &&
              std::convertible_to<decltype(std::declval<X&>().data()), T*>
-  View(X&& source) : View(source.descriptor(), source.owner()) {
+  View(X&& source) : View(source.descriptor(), source.owner(), source.memory()) {
     if constexpr (TypeOf<X>::dynamic_rank > 0 && tensor_type::dynamic_rank < rank()) {
       detail::check_extents(descriptor(), tensor_type::extents);
     }
@@ -71,13 +73,13 @@ class View {
   auto operator()(const S&... subscripts) const {
     using Result = detail::Sliced<sinter::View, T, tensor_type, S...>;
     return typename Result::type(
-        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner_);
+        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner_, memory_);
   }
 
   template <std::integral... I>
   T& at(I... indices) const {
     static_assert(sizeof...(I) == rank(), "sinter: at takes one index for each axis");
-    return data_[detail::offset_of(shape_.data(), strides_.data(), indices...)];
+    return data()[detail::offset_of(shape_.data(), strides_.data(), indices...)];
   }
   /// The only element.
   [[nodiscard]] value_type item() const {
@@ -92,8 +94,12 @@ class View {
   [[nodiscard]] i64 size() const { return detail::element_count(shape_); }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] bool is_contiguous() const { return detail::is_dense(descriptor()); }
-  [[nodiscard]] T* data() const { return data_; }
+  [[nodiscard]] T* data() const {
+    detail::expose(memory_);
+    return data_;
+  }
   [[nodiscard]] const std::shared_ptr<const void>& owner() const { return owner_; }
+  [[nodiscard]] detail::Memory* memory() const { return memory_; }
 
   /// As the C interface takes it.
   [[nodiscard]] sinter_tensor descriptor() const {
@@ -113,6 +119,7 @@ class View {
   std::array<i64, sizeof...(E)> shape_;
   std::array<i64, sizeof...(E)> strides_;
   std::shared_ptr<const void> owner_;
+  detail::Memory* memory_;
 };
 
 template <class T, i64... E>

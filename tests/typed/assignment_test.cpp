@@ -20,20 +20,12 @@ TEST(Assignment, NewExtentsAndScalarsCompileNothing) {
   EXPECT_EQ(compilations.count(), 1);
 }
 
-TEST(Assignment, ExpressionsOutliveAndRereadTheirTensors) {
+TEST(Assignment, ExpressionsOutliveTheirTensors) {
   const auto orphan = [] {
     const Vector local = {1, 2};
     return local + Vector{10, 20};
   }();
   EXPECT_TRUE(holds(orphan, {2}, {11, 22}));
-
-  Vector a = {1};
-  const auto twice = a * 2;
-  a = Vector{3, 4};
-  EXPECT_TRUE(holds(twice, {2}, {6, 8}));
-  Vector b = {5};
-  std::swap(a, b);
-  EXPECT_EQ(twice.item(), 10);
 }
 
 TEST(Assignment, TheLastExpressionFreesATensorOnAnyThread) {

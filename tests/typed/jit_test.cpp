@@ -100,12 +100,12 @@ TEST(Jit, TakesAndGivesTrees) {
 TEST(Jit, OnlyInoutArgumentsChange) {
   const auto bump = jit([](Value<float, dyn, dyn>& x) {
     x(whole, 0)(from(1)) += 10;
-    auto copy = x(0);
+    Value<float, dyn> copy = x(0);
     copy = copy * 0;
     x *= 2;
   });
   Tensor<float, 2, 2> x = {{1, 2}, {3, 4}};
-  bump(x);
+  EXPECT_ERROR(bump(x), "pass the argument as inout");
   EXPECT_TRUE(holds(x, {2, 2}, {1, 2, 3, 4}));
   bump(inout(x));
   EXPECT_TRUE(holds(x, {2, 2}, {2, 4, 26, 8}));

@@ -40,13 +40,20 @@ Tensor<T, E...> counting(auto... extents) {
   return tensor;
 }
 
-/// Counts the compilations since it was made.
+/// Counts the compilations since it was made. While it lives, none depends on how long anything takes.
 class Compilations {
  public:
+  Compilations() {
+    detail::Job::wait_for_spare();
+    start_ = counters().compilations;
+  }
+
   [[nodiscard]] i64 count() const { return counters().compilations - start_; }
 
  private:
-  i64 start_ = counters().compilations;
+  Context context_{{.auto_specialise = false}};
+  Context::Scope scope_{context_};
+  i64 start_;
 };
 
 }  // namespace sinter::test

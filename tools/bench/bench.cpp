@@ -9,6 +9,12 @@ Workloads all_workloads() {
   return workloads;
 }
 
+/// Runs for long enough that calls are found hot, and waits for the code that they then get.
+void warm_up(const Batch& batch, std::chrono::duration<double> first_call) {
+  median_nanoseconds(batch, std::chrono::milliseconds(20) + std::chrono::duration_cast<Clock::duration>(first_call));
+  detail::Job::wait_for_spare();
+}
+
 }  // namespace
 
 std::string Bench::path(std::string_view prefix, int position) const {
@@ -31,6 +37,7 @@ bool Bench::dump(const std::function<std::string()>& text) {
 void Bench::measure(const Batch& batch) {
   batch(1);
   const std::chrono::duration<double, std::milli> first_call = Clock::now() - start_;
+  if (options_.interface == "jit" || options_.interface == "expression") warm_up(batch, first_call);
   report_ = fmt::format("{{\"ns\": {:.1f}, \"first_call_ms\": {:.3f}}}\n",
                         median_nanoseconds(batch, std::chrono::milliseconds(250)), first_call.count());
 }

@@ -35,6 +35,10 @@ class Bench {
       measure([&](i64 calls) {
         while (calls-- > 0) results = function(arguments...);
       });
+      profile([&](const RunOptions& options) {
+        const Context::Scope scope(context, options);
+        results = function(arguments...);
+      });
     } else {
       const Program program = options_.interface == "compile" ? function.compile(context, arguments...)
                                                               : function.specialise(context, arguments...);

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   app.add_option("--threads", options.threads, "By default, all that the process may use")
       ->check(CLI::PositiveNumber);
   app.add_option("--interface", options.interface, "How the workload is called")
-      ->check(CLI::IsMember({"specialise", "compile", "jit", "expression"}))
+      ->check(CLI::IsMember({"jit", "expression", "specialise", "compile"}))
       ->envname("SINTER_BENCH_INTERFACE")
       ->capture_default_str();
   app.add_option("--dump", options.dump,

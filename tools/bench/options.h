@@ -9,7 +9,7 @@ struct Options {
   std::string workload;
   std::string data;
   int threads = 0;
-  std::string interface = "specialise";
+  std::string interface = "jit";
   std::string dump;
   bool profile = false;
 };

@@ -34,6 +34,7 @@ void mistakes(Tensor<float, 2, 3>& m, Tensor<float, 4>& v, Tensor<int, dyn>& ids
   view(std::vector<float>(3));             // error: deleted function
   view(Tensor<float, 3>());                // error: deleted function
   std::swap(a, b);                         // error: deleted function
+  auto s = traced(0); std::swap(s, s);     // error: deleted function
   flip(v) = flip(v);                       // error: deleted
 }
 // clang-format on

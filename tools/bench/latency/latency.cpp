@@ -95,9 +95,22 @@ void calls() {
   Tensor<float, dyn> y(16);
   fmt::print("y = a * b + a on 16 floats: {:.1f} ns\n", median_time(100'000, [&] { y = a * b + a; }));
   Context context;
-  const auto program = jit([](auto p, auto q) { return p * q + p; }).compile(context, a, b);
+  const auto function = jit([](auto p, auto q) { return p * q + p; });
+  fmt::print("the same as a jit call: {:.1f} ns\n", median_time(100'000, [&] { y = function(a, b); }));
+  const auto program = function.compile(context, a, b);
   fmt::print("the same as a Program: {:.1f} ns\n",
              median_time(100'000, [&] { program.run(context, {}, into(y), a, b).check(); }));
+
+  Tensor<float, dyn, dyn> rows(64, 16);
+  int row = 0;
+  fmt::print("the same on the next row each time: {:.1f} ns\n", median_time(100'000, [&] {
+               row = (row + 1) % 63;
+               rows(row + 1) = rows(row) * b + a;
+             }));
+  fmt::print("the same on a range that changes length each time: {:.1f} ns\n", median_time(100'000, [&] {
+               row = (row + 1) % 16;
+               y(upto(row + 1)) = a(upto(row + 1)) * 2 + 1;
+             }));
 }
 
 void threads() {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "sinter/dsl/typed/tensor_type.h"
+#include "sinter/dsl/shape/tensor_type.h"
 
 namespace sinter::detail {
 

@@ -1,4 +1,4 @@
-#include "sinter/dsl/jit/trace.h"
+#include "sinter/dsl/engine/trace.h"
 
 #include <fmt/core.h>
 
@@ -32,12 +32,15 @@ void Trace::check_serial(u64 serial) {
   }
 }
 
-Handle::Handle(Array array) : array_(array), serial_(Trace::current().serial()) {}
+bool Trace::is_current(u64 serial) { return innermost != nullptr && innermost->serial_ == serial; }
 
-Array Handle::get() const {
-  if (serial_ == 0) throw Error("a Value was used before anything was assigned to it");
-  Trace::check_serial(serial_);
-  return array_;
+void Trace::note_read(int input, bool of_copy) {
+  (of_copy ? uses_[input].last_read_of_copy : uses_[input].last_read) = clock_;
+}
+
+void Trace::note_write(int input, bool of_copy) {
+  has_written_copy_ |= of_copy;
+  if (!of_copy) uses_[input].first_write = std::min(uses_[input].first_write, clock_++);
 }
 
 Array conform(Array array, Extents extents) {

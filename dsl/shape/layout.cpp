@@ -1,4 +1,4 @@
-#include "sinter/dsl/typed/layout.h"
+#include "sinter/dsl/shape/layout.h"
 
 #include <algorithm>
 

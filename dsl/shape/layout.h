@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "sinter/dsl/typed/subscript.h"
+#include "sinter/dsl/shape/subscript.h"
 #include "sinter/runtime/error.h"
 
 namespace sinter::detail {
@@ -14,6 +14,31 @@ inline i64 element_count(Extents shape) {
   u64 count = 1;  // Wraps only on the way to a zero.
   for (const i64 extent : shape) count *= static_cast<u64>(extent);
   return static_cast<i64>(count);
+}
+
+inline i64 byte_count(const sinter_tensor& tensor) {
+  return element_count(shape_of(tensor)) * size_of(static_cast<Type>(tensor.type));
+}
+
+/// From the first byte that a tensor touches to the end of the last. Both are zero if it touches none.
+struct Addresses {
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+
+  [[nodiscard]] bool meets(Addresses other) const { return begin < other.end && other.begin < end; }
+};
+
+inline Addresses addresses_of(const sinter_tensor& tensor) {
+  if (tensor.data == nullptr) return {};
+  const u64 size = size_of(static_cast<Type>(tensor.type));
+  const auto start = reinterpret_cast<std::uintptr_t>(tensor.data);
+  Addresses addresses{start, start + size};
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    if (tensor.shape[axis] == 0) return {};
+    (tensor.strides[axis] < 0 ? addresses.begin : addresses.end) +=
+        size * (tensor.shape[axis] - 1) * tensor.strides[axis];
+  }
+  return addresses;
 }
 
 /// Whether the elements are row-major without gaps.

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "sinter/dsl/typed/tensor_type.h"
+#include "sinter/dsl/shape/tensor_type.h"
 
 namespace sinter {
 

@@ -1,16 +1,20 @@
 // Tracing: running C++ code on handles, so that it builds a graph.
 #pragma once
 
+#include <map>
 #include <vector>
 
+#include "sinter/dsl/engine/overlap.h"
 #include "sinter/dsl/ops/operand.h"
-#include "sinter/dsl/typed/storage.h"
+#include "sinter/dsl/engine/storage.h"
 #include "sinter/runtime/float_mode.h"
 
 namespace sinter::detail {
 
 using codegen::Array;
 using codegen::IndexExpr;
+
+class Inputs;
 
 /// While it lives, the operations of this thread add to its graph. Traces nest.
 class Trace {
@@ -24,12 +28,23 @@ class Trace {
   static Trace& current();
   /// Throws unless this is the current trace's.
   static void check_serial(u64 serial);
+  [[nodiscard]] static bool is_current(u64 serial);
 
   [[nodiscard]] codegen::GraphBuilder& builder() { return builder_; }
   /// Positive, and never used again.
   [[nodiscard]] u64 serial() const { return serial_; }
   /// The position of a new output.
   int count_output() { return outputs_++; }
+  /// Where to remember the array that something has become, with these inputs or with none.
+  Array& lowered(std::shared_ptr<const void> source, const Inputs* inputs) {
+    return lowered_[{std::move(source), inputs}];
+  }
+
+  /// One for each input of a jit function.
+  [[nodiscard]] std::vector<InputUse>& uses() { return uses_; }
+  void note_read(int input, bool of_copy);
+  void note_write(int input, bool of_copy);
+  [[nodiscard]] bool has_written_copy() const { return has_written_copy_; }
 
  private:
   FloatMode mode_{/*flush_subnormals=*/false};  ///< Numbers become the same literals whatever the caller's.
@@ -37,20 +52,10 @@ class Trace {
   u64 serial_;
   Trace* outer_;
   int outputs_ = 0;
-};
-
-/// A node that knows its trace.
-class Handle {
- public:
-  Handle() = default;
-  explicit Handle(Array array);
-
-  /// Throws outside that trace.
-  [[nodiscard]] Array get() const;
-
- private:
-  Array array_;
-  u64 serial_ = 0;
+  std::map<std::pair<std::shared_ptr<const void>, const Inputs*>, Array> lowered_;
+  std::vector<InputUse> uses_;
+  int clock_ = 0;
+  bool has_written_copy_ = false;
 };
 
 /// The same array, required to have these static extents.

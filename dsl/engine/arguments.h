@@ -3,7 +3,8 @@
 #include <cstring>
 #include <new>
 
-#include "sinter/dsl/typed/view.h"
+#include "sinter/dsl/engine/key.h"
+#include "sinter/dsl/shape/layout.h"
 
 namespace sinter::detail {
 
@@ -18,8 +19,7 @@ struct Room {
   }
 };
 
-template <class T>
-inline constexpr int kWordsFor = (sizeof(T) + sizeof(i64) - 1) / sizeof(i64);
+class GatheredParts;
 
 /// The arguments of one call, gathered into the caller's stack. The tensors go to the program. The words are
 /// everything else that its graph depends on, so they choose the program.
@@ -28,34 +28,34 @@ struct Arguments {
   sinter_tensor* descriptors;
   i64* words;
   int tensor_count = 0;
+  int descriptor_count = 0;
   int word_count = 0;
   bool has_views = false;
+  bool is_last_use = false;        ///< Of the expression that is being gathered.
+  GatheredParts* parts = nullptr;  ///< For an expression that has named ones among its operands.
 
   /// The descriptor must outlast the call.
   void add_tensor(const sinter_tensor& tensor) { tensors[tensor_count++] = &tensor; }
 
-  template <class T, i64... E>
-  void add_view(const View<T, E...>& view) {
-    add_tensor(*new (descriptors++) sinter_tensor(view.descriptor()));
+  void add_view(const auto& view) {
+    add_tensor(*new (descriptors + descriptor_count++) sinter_tensor(view.descriptor()));
     has_views = true;
   }
 
-  /// As a tensor of rank 0, which leaves its shape free to hold the value.
+  /// As a tensor of rank 0, which leaves its first extent free to hold the value.
   template <Element T>
   void add_number(T value) {
-    descriptors->data = descriptors->shape;
-    descriptors->type = static_cast<int>(type_of<T>);
-    descriptors->rank = 0;
-    std::memcpy(descriptors->shape, &value, sizeof value);
-    add_tensor(*descriptors++);
+    sinter_tensor& number = descriptors[descriptor_count++];
+    number.data = number.shape;
+    number.type = static_cast<int>(type_of<T>);
+    number.rank = 0;
+    write_key(value, number.shape);
+    add_tensor(number);
   }
 
   template <class T>
   void add_words(const T& value) {
-    static_assert(std::is_trivially_copyable_v<T>,
-                  "sinter: an argument holds something that is neither a tensor nor plain data");
-    words[word_count + kWordsFor<T> - 1] = 0;
-    std::memcpy(words + word_count, &value, sizeof value);
+    write_key(value, words + word_count);
     word_count += kWordsFor<T>;
   }
 
@@ -65,6 +65,13 @@ struct Arguments {
       if (words[i] != expected[i]) return false;
     }
     return true;
+  }
+
+  [[nodiscard]] bool is_number(int position) const { return tensors[position]->data == tensors[position]->shape; }
+  /// For the arguments of a jit function.
+  [[nodiscard]] bool is_view(int position) const {
+    const std::less<> less;
+    return !less(tensors[position], descriptors) && less(tensors[position], descriptors + descriptor_count);
   }
 };
 
