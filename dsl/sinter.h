@@ -10,7 +10,7 @@
 #include "sinter/dsl/typed/foreign.h"
 #include "sinter/dsl/typed/neural.h"
 #include "sinter/dsl/typed/print.h"
-#include "sinter/dsl/typed/quantised.h"
+#include "sinter/dsl/jit/quantised.h"
 #include "sinter/dsl/typed/scan.h"
 #include "sinter/dsl/typed/shapes.h"
 #include "sinter/runtime/registry.h"

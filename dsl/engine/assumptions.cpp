@@ -10,6 +10,7 @@ namespace {
 
 using codegen::Graph;
 using codegen::IndexExpr;
+using codegen::Op;
 
 /// A schedule is kept for sizes up to this many times those that it was made for, or as many times smaller.
 constexpr i64 kSizeRatio = 8;
@@ -29,21 +30,15 @@ std::optional<std::pair<i64, i64>> suitable_range(const Probe& probe, i64 expect
   return std::pair(expected <= kTinySize ? 0 : expected / kSizeRatio, high);
 }
 
-/// Gives the users of a number's input another node, and keeps the input so that the parameters stay.
-void replace_input(Graph& graph, int position, codegen::Node replacement) {
-  codegen::NodeId& id = graph.inputs[position].node;
-  codegen::Node input = std::exchange(graph.nodes[id], std::move(replacement));
-  id = static_cast<codegen::NodeId>(graph.nodes.size());
-  graph.nodes.push_back(std::move(input));
+/// Whether the code no longer needs the number as an input.
+bool drops_input(const Probe& probe, const Assumption& assumption) {
+  return probe.is_number() && (assumption.is_fixed || (assumption.equals != Assumption::kNone && !probe.is_symbol()));
 }
 
-void equate(Graph& graph, const Probe& probe, const Probe& earlier) {
-  if (probe.is_symbol()) {
-    const IndexExpr difference = IndexExpr::symbol(probe.id, true) - IndexExpr::symbol(earlier.id, true);
-    graph.requirements.push_back({codegen::Requirement::Kind::zero, difference, "two integers must be equal"});
-  } else {
-    replace_input(graph, probe.id,
-                  {.op = codegen::Op::reshape, .type = probe.type, .operands = {graph.inputs[earlier.id].node}});
+template <class T>
+void erase_dropped(std::vector<T>& inputs, std::span<const Probe> probes, const Assumptions& assumptions) {
+  for (std::size_t i = probes.size(); i-- > 0;) {
+    if (drops_input(probes[i], assumptions[i])) inputs.erase(inputs.begin() + probes[i].input);
   }
 }
 
@@ -57,7 +52,7 @@ std::vector<Probe> find_probes(const Graph& graph, std::span<const int> sources,
   for (int i = 0; i < std::ssize(graph.inputs); ++i) {
     const codegen::Parameter& input = graph.inputs[i];
     const codegen::Node& node = graph.nodes[input.node];
-    const auto add = [&](Kind kind, int offset, int id) { probes.push_back({kind, node.type, sources[i], offset, id}); };
+    const auto add = [&](Kind kind, int offset, int symbol) { probes.push_back({kind, node.type, sources[i], offset, i, symbol}); };
     const auto add_symbols = [&](const codegen::Indices& list, int offset, Kind first, Kind others) {
       for (int axis = 0; axis < std::ssize(list); ++axis, offset += sizeof(i64)) {
         if (const codegen::Atom* symbol = list[axis].atom()) add(axis == 0 ? first : others, offset, symbol->id);
@@ -68,7 +63,7 @@ std::vector<Probe> find_probes(const Graph& graph, std::span<const int> sources,
     if (input.symbol) {
       add(Kind::index, kShape, *input.symbol);
     } else if (arguments.is_number(sources[i])) {
-      add(is_float(node.type) ? Kind::real : Kind::integer, kShape, i);
+      add(is_float(node.type) ? Kind::real : Kind::integer, kShape, 0);
     }
   }
   return probes;
@@ -104,23 +99,36 @@ bool serves(std::span<const Probe> probes, const Assumptions& assumptions, const
 }
 
 Graph assume(Graph graph, std::span<const Probe> probes, const Assumptions& assumptions) {
+  const auto node_of = [&](const Probe& probe) { return graph.inputs[probe.input].node; };
   std::map<int, i64> fixed;
   std::map<int, i64> expected;
   for (std::size_t i = 0; i < probes.size(); ++i) {
     const Probe& probe = probes[i];
     const auto [value, is_fixed, equals] = assumptions[i];
-    if (equals != Assumption::kNone) equate(graph, probe, probes[equals]);
+    if (drops_input(probe, assumptions[i])) {
+      codegen::Node& node = graph.nodes[node_of(probe)];
+      node = is_fixed ? codegen::Node{.op = Op::literal, .type = probe.type, .bits = static_cast<u64>(value)}
+                      : codegen::Node{.op = Op::reshape, .type = probe.type, .operands = {node_of(probes[equals])}};
+    } else if (equals != Assumption::kNone) {
+      const IndexExpr difference = IndexExpr::symbol(probe.symbol, true) - IndexExpr::symbol(probes[equals].symbol, true);
+      graph.requirements.push_back({codegen::Requirement::Kind::zero, difference, "two integers must be equal"});
+    }
     if (probe.is_symbol() && is_fixed) {
-      fixed[probe.id] = value;
-    } else if (is_fixed) {
-      replace_input(graph, probe.id, {.op = codegen::Op::literal, .type = probe.type, .bits = static_cast<u64>(value)});
+      fixed[probe.symbol] = value;
     } else if (probe.is_symbol() && may_be_size(value)) {
-      expected[probe.id] = probe.is_extent() ? std::max<i64>(value, 1) : value;
+      expected[probe.symbol] = probe.is_extent() ? std::max<i64>(value, 1) : value;
     }
   }
+  erase_dropped(graph.inputs, probes, assumptions);
   if (!fixed.empty()) graph = codegen::specialise(graph, fixed);
   graph.expected = std::move(expected);
   return graph;
+}
+
+std::vector<int> remaining_sources(std::vector<int> sources, std::span<const Probe> probes,
+                                   const Assumptions& assumptions) {
+  erase_dropped(sources, probes, assumptions);
+  return sources;
 }
 
 Guard::Guard(std::span<const Probe> probes, const Assumptions& assumptions) {

@@ -25,7 +25,8 @@ struct Probe {
   Type type;  ///< Of a number.
   int argument;
   int offset;  ///< In the argument's descriptor.
-  int id;      ///< Of its symbol, or else the position of its input.
+  int input;
+  int symbol;  ///< If it has one.
 };
 
 /// `sources` gives the argument of each input.
@@ -55,8 +56,12 @@ int count_certain(const Assumptions& assumptions);
 /// Whether a `Guard` admits and suits a call with these values.
 bool serves(std::span<const Probe> probes, const Assumptions& assumptions, const Values& values);
 
-/// The graph for calls that meet the assumptions. It has the same parameters, and gives the same bits.
+/// The graph for calls that meet the assumptions. It gives the same bits, but does not take the numbers that it knows.
 codegen::Graph assume(codegen::Graph graph, std::span<const Probe> probes, const Assumptions& assumptions);
+
+/// The argument of each of that graph's inputs.
+std::vector<int> remaining_sources(std::vector<int> sources, std::span<const Probe> probes,
+                                   const Assumptions& assumptions);
 
 /// Assumptions in the form that is quickest to test.
 class Guard {

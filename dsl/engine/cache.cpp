@@ -35,15 +35,15 @@ std::unordered_map<const Cache*, Entry>& table() {
 }
 
 /// Operands that have become the same tensor since the trace do no harm, unless one is the destination.
-[[gnu::always_inline]] inline bool fits_aliases(const std::vector<int>& aliases, const Arguments& arguments) {
+[[gnu::always_inline]] inline bool fits_aliases(const Traced& traced, const Arguments& arguments) {
   const auto same = [&](int i, int j) {
     const sinter_tensor* a = arguments.tensors[i];
     const sinter_tensor* b = arguments.tensors[j];
     return a->data == b->data && same_tensor(*a, *b);
   };
-  for (int i = 1; i < std::ssize(aliases); ++i) {
-    if (aliases[i] != i && !same(i, aliases[i])) return false;
-    if (aliases[i] != 0 && same(i, 0) && arguments.tensors[0]->data != nullptr) return false;
+  for (const auto& [i, first] : traced.aliases) {
+    if (first != i && !same(i, first)) return false;
+    if (first != 0 && same(i, 0) && arguments.tensors[0]->data != nullptr) return false;
   }
   return true;
 }
@@ -51,7 +51,7 @@ std::unordered_map<const Cache*, Entry>& table() {
 [[gnu::always_inline]] inline bool fits_trace(const Traced& traced, const Arguments& arguments,
                                               const Recipe& recipe) {
   return traced.signature == recipe.signature && arguments.has_words(traced.words) &&
-         fits_aliases(traced.aliases, arguments);
+         fits_aliases(traced, arguments);
 }
 
 struct Call {

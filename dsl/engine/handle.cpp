@@ -52,10 +52,14 @@ struct Handle::Variable {
     if (link->swaps != link->whole->swaps) {
       throw Error("a slice is used after its Value was swapped; take the slice again");
     }
+    constexpr std::string_view kProblem = "its Value has changed shape since it was taken; take it again, or copy it into a Value";
     codegen::ShapeCheck check("slice", {link->seen, whole});
+    const codegen::Facts& facts = whole.builder().facts();
     for (int axis = 0; axis < whole.rank(); ++axis) {
-      check.same(link->seen.shape()[axis], whole.shape()[axis],
-                 "its Value has changed shape since it was taken; take it again, or copy it into a Value");
+      const IndexExpr growth = whole.extent(axis) - link->seen.extent(axis);
+      // An extent that can only have grown, or only have shrunk, was meant to change.
+      check.that(facts.equal(growth, 0) || !(facts.nonnegative(growth) || facts.nonnegative(-growth)), kProblem);
+      check.same(growth, 0, kProblem);
     }
   }
 

@@ -73,6 +73,7 @@ bool is_general(const Assumptions& assumptions) { return count_certain(assumptio
 
 Routine::Routine(RoutineKey routine_key, const Arguments& arguments, const Context& context, const char* reason)
     : key(std::move(routine_key)),
+      outputs_(key.traced->graph.outputs.size()),
       probes_(find_probes(strided_graph(), key.traced->sources, arguments)),
       may_specialise_(gains_from_specialising(context)),
       reason_(reason),
@@ -188,6 +189,7 @@ void Routine::add_version(const Assumptions& assumptions, Context& context, cons
   auto version = std::unique_ptr<Version>(
       new Version{.guard = Guard(probes_, assumptions),
                   .plan = codegen::compile(assume(strided_graph(), probes_, assumptions), context, nullptr, reason),
+                  .sources = remaining_sources(key.traced->sources, probes_, assumptions),
                   .may_improve = may_specialise_ && !std::ranges::all_of(assumptions, &Assumption::is_fixed),
                   .is_general = certain == 0,
                   .nanoseconds = kSamplingPeriod * 2,

@@ -1,6 +1,8 @@
 // One trace for one kind of context and one layout of the arguments, and the versions of its code.
 #pragma once
 
+#include <alloca.h>
+
 #include <atomic>
 #include <chrono>
 #include <memory>
@@ -19,8 +21,9 @@ namespace sinter::detail {
 struct Traced {
   codegen::Graph graph;
   std::vector<int> sources;  ///< For each input, its argument.
-  /// For each argument of an assignment, the first that is the same tensor. The destination is argument 0.
-  std::vector<int> aliases;
+  /// Each tensor among the operands of an assignment, and the first argument that is the same tensor. The
+  /// destination is argument 0.
+  std::vector<std::pair<int, int>> aliases;
   std::vector<i64> constants;           ///< The ids of the Constants among the arguments.
   std::shared_ptr<const void> results;  ///< What a jit function returned, for its structure.
   std::vector<InputUse> uses;           ///< For each input of a jit function.
@@ -53,14 +56,18 @@ class Routine : public std::enable_shared_from_this<Routine> {
   /// Compiles nothing yet. `reason` is for the counters.
   Routine(RoutineKey routine_key, const Arguments& arguments, const Context& context, const char* reason);
 
-  /// Calls `run` with the best plan for these arguments. It compiles first if there is none.
+  /// Calls `run` with the best plan for these arguments, the plan's inputs, and the place behind them for
+  /// its outputs. It compiles first if there is no plan.
   template <class Run>
   [[gnu::always_inline]] void call(const Arguments& arguments, Context& context, const RunOptions* options,
                                    Run run) {
     Version& version = choose(arguments, context, options);
     std::optional<Stopwatch> stopwatch;
     if (version.may_improve.load(std::memory_order_relaxed)) start_if_due(stopwatch, version, arguments, context);
-    run(version.plan);
+    const std::size_t inputs = version.sources.size();
+    auto** tensors = static_cast<const sinter_tensor**>(alloca((inputs + outputs_ + 1) * sizeof(void*)));
+    for (std::size_t i = 0; i < inputs; ++i) tensors[i] = arguments.tensors[version.sources[i]];
+    run(version.plan, tensors, tensors + inputs);
     if (stopwatch) [[unlikely]] {
       record(version, *stopwatch, context);
     }
@@ -80,6 +87,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
   struct Version {
     Guard guard;
     Plan plan;
+    std::vector<int> sources;
     std::atomic<Version*> next = nullptr;
     std::atomic<bool> may_improve;
     bool is_general;
@@ -127,6 +135,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
   void add_awaited_version(const Assumptions& assumptions, Context& context);
 
   std::atomic<Version*> first_ = nullptr;  ///< The most specialised first, and then the newest.
+  const std::size_t outputs_;
   const std::vector<Probe> probes_;
   const bool may_specialise_;
   const char* const reason_;

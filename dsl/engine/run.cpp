@@ -40,29 +40,20 @@ Status run_resizing(const Plan& plan, Context& context, const sinter_tensor** te
   return status;
 }
 
-void run_into_new(const Plan& plan, Context& context, const sinter_tensor** tensors,
-                  std::span<Elements* const> results, const RunOptions* options) {
-  const sinter_tensor** outputs = tensors + plan.definition().input_count;
-  auto* layouts = static_cast<sinter_tensor*>(alloca((results.size() + 1) * sizeof(sinter_tensor)));
-  plan.infer_outputs(context, tensors, layouts).check();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    results[i]->tensor = layouts[i];
-    results[i]->allocate(false);
-    outputs[i] = &results[i]->tensor;
-  }
-  plan.run(context, tensors, options).check();
-}
-
 void run_call(Routine& routine, const Arguments& arguments, std::span<Elements* const> results) {
   const Traced& traced = *routine.key.traced;
   if (traced.has_inouts) check_overlaps(traced.uses, arguments).check();
-  auto** tensors = static_cast<const sinter_tensor**>(alloca((arguments.tensor_count + results.size() + 1) * sizeof(void*)));
-  for (int i = 0; i < arguments.tensor_count; ++i) tensors[i] = arguments.tensors[i];
   Context& context = Context::current();
   const RunOptions* options = Context::current_options();
-  routine.call(arguments, context, options, [&](const Plan& plan) {
-    if (results.empty()) return plan.run(context, tensors, options).check();
-    run_into_new(plan, context, tensors, results, options);
+  auto* layouts = static_cast<sinter_tensor*>(alloca((results.size() + 1) * sizeof(sinter_tensor)));
+  routine.call(arguments, context, options, [&](const Plan& plan, const sinter_tensor** tensors, const sinter_tensor** outputs) {
+    if (!results.empty()) plan.infer_outputs(context, tensors, layouts).check();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i]->tensor = layouts[i];
+      results[i]->allocate(false);
+      outputs[i] = &results[i]->tensor;
+    }
+    plan.run(context, tensors, options).check();
   });
 }
 

@@ -17,11 +17,7 @@ struct Resizable {
 Status run_resizing(const Plan& plan, Context& context, const sinter_tensor** tensors,
                     std::span<const Resizable> results, const RunOptions* options) noexcept;
 
-/// The same for results that have no shape yet. Throws.
-void run_into_new(const Plan& plan, Context& context, const sinter_tensor** tensors,
-                  std::span<Elements* const> results, const RunOptions* options);
-
-/// Runs a jit function in the current context.
+/// Runs a jit function in the current context, into results that have no shape yet. Throws.
 void run_call(Routine& routine, const Arguments& arguments, std::span<Elements* const> results);
 
 }  // namespace sinter::detail

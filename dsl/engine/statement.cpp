@@ -1,7 +1,5 @@
 #include "sinter/dsl/engine/statement.h"
 
-#include <alloca.h>
-
 #include <algorithm>
 
 #include "sinter/codegen/graph/op_table.h"
@@ -80,7 +78,7 @@ bool moves_elements(Array input, Array result) {
 Traced trace_statement(const void* subject, const Arguments& arguments) {
   const Statement& statement = *static_cast<const Statement*>(subject);
   const Assignment& assignment = statement.assignment;
-  std::vector<int> aliases = find_aliases(arguments);
+  const std::vector<int> aliases = find_aliases(arguments);
   Trace trace("assignment");
   codegen::GraphBuilder& builder = trace.builder();
   Inputs inputs(aliases, 1);
@@ -96,9 +94,13 @@ Traced trace_statement(const void* subject, const Arguments& arguments) {
   } else {
     builder.output("y", value);
   }
+  std::vector<std::pair<int, int>> tensor_aliases;
+  for (int i = 1; i < arguments.tensor_count; ++i) {
+    if (!arguments.is_number(i)) tensor_aliases.emplace_back(i, aliases[i]);
+  }
   return {.graph = std::move(builder).finish(),
           .sources = inputs.sources(),
-          .aliases = std::move(aliases),
+          .aliases = std::move(tensor_aliases),
           .constants = inputs.constants(),
           .is_assignment = true,
           .moves_destination = moves_destination};
@@ -133,11 +135,8 @@ bool may_change_memory(const Elements* elements) {
   const Traced& traced = *routine.key.traced;
   if (traced.moves_destination && may_change_memory(statement.resizable)) return run_in_new_memory(statement);
 
-  const std::size_t inputs = traced.sources.size();
-  auto** tensors = static_cast<const sinter_tensor**>(alloca((inputs + 1) * sizeof(void*)));
-  for (std::size_t i = 0; i < inputs; ++i) tensors[i] = arguments.tensors[traced.sources[i]];
-  tensors[inputs] = &statement.destination;
-  routine.call(arguments, context, options, [&](const Plan& plan) __attribute__((always_inline)) {
+  routine.call(arguments, context, options, [&](const Plan& plan, const sinter_tensor** tensors, const sinter_tensor** output) __attribute__((always_inline)) {
+    *output = &statement.destination;
     if (statement.destination.rank >= 0 || statement.resizable == nullptr) [[likely]] {
       const Status status = plan.run(context, tensors, options);
       if (status.code() != Status::Code::wrong_output_shape) [[likely]] {

@@ -90,6 +90,13 @@ IndexExpr Inputs::index() {
   return index;
 }
 
+IndexExpr Inputs::index_with_sign(bool is_negative) {
+  IndexExpr value = index();
+  Trace::current().builder().require({codegen::Requirement::Kind::nonnegative, is_negative ? -value - 1 : value,
+                                      "the bound {} has changed its sign", {value}});
+  return value;
+}
+
 Array Inputs::constant(const ConstantBody& body) {
   body.keyed = true;
   constants_.push_back(body.id);

@@ -74,6 +74,7 @@ class Inputs {
   Array tensor(Type type, Extents extents) { return tensor_at(next_++, type, extents); }
   Array tensor_at(int position, Type type, Extents extents);
   IndexExpr index();
+  IndexExpr index_with_sign(bool is_negative);
   Array constant(const ConstantBody& body);
 
   /// The input that an argument has become, if any.

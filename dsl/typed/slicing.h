@@ -18,13 +18,33 @@ using TracedCuts = std::vector<TracedCut>;
 
 Array slice_array(Array x, const TracedCuts& cuts);
 
+/// A bound of a range. The graph knows its sign, which keeps the extents of nested slices simple.
+struct BoundLeaf : IntegerLeaf {
+  static constexpr Needs kNeeds{{1, 1, 1}};
+
+  void gather(Arguments& arguments) const {
+    arguments.add_number(value);
+    arguments.add_words(value < 0);
+  }
+  IndexExpr lower(Inputs* inputs) const { return inputs != nullptr ? inputs->index_with_sign(value < 0) : value; }
+};
+
+template <class T>
+auto bound_leaf(const T& bound) {
+  if constexpr (std::integral<T>) {
+    return BoundLeaf{{bound}};
+  } else {
+    return position(bound);
+  }
+}
+
 template <Position T>
 auto cut_leaf(const T& index) {
   return group<construct<TracedCut>>(Known<Cut::Kind::index>(), position(index));
 }
 template <class Start, class Stop, i64 Count>
 auto cut_leaf(const Range<Start, Stop, Count>& range) {
-  return group<construct<TracedCut>>(Known<Cut::Kind::range>(), position(range.start), position(range.stop),
+  return group<construct<TracedCut>>(Known<Cut::Kind::range>(), bound_leaf(range.start), bound_leaf(range.stop),
                                      Setting{range.step}, Known<Count>());
 }
 template <class Tag>

@@ -100,7 +100,7 @@ TEST(Jit, TakesAndGivesTrees) {
 TEST(Jit, OnlyInoutArgumentsChange) {
   const auto bump = jit([](Value<float, dyn, dyn>& x) {
     x(whole, 0)(from(1)) += 10;
-    Value<float, dyn> copy = x(0);
+    Value copy = x(0);
     copy = copy * 0;
     x *= 2;
   });

@@ -1,4 +1,4 @@
-#include "sinter/dsl/typed/quantised.h"
+#include "sinter/dsl/jit/quantised.h"
 
 #include <fmt/core.h>
 
