@@ -10,5 +10,6 @@ target_link_libraries(sinter_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS} IN
 # The runtime ships inside small programs, so only the files that a run passes through are compiled for speed.
 target_compile_options(sinter_runtime PRIVATE -fno-semantic-interposition $<$<NOT:$<CONFIG:Debug>>:-Os>)
 set_source_files_properties(binding.cpp c_api.cpp copy.cpp crew.cpp executor.cpp layout.cpp memory.cpp
-                            plan.cpp thread_pool.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+                            plan.cpp thread_pool.cpp ${PROJECT_SOURCE_DIR}/dsl/shape/layout.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 set_source_files_properties(argsort.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

@@ -34,39 +34,6 @@ std::unordered_map<const Cache*, Entry>& table() {
   return *table;
 }
 
-/// Operands that have become the same tensor since the trace do no harm, unless one is the destination.
-[[gnu::always_inline]] inline bool fits_aliases(const Traced& traced, const Arguments& arguments) {
-  const auto same = [&](int i, int j) {
-    const sinter_tensor* a = arguments.tensors[i];
-    const sinter_tensor* b = arguments.tensors[j];
-    return a->data == b->data && same_tensor(*a, *b);
-  };
-  for (const auto& [i, first] : traced.aliases) {
-    if (first != i && !same(i, first)) return false;
-    if (first != 0 && same(i, 0) && arguments.tensors[0]->data != nullptr) return false;
-  }
-  return true;
-}
-
-[[gnu::always_inline]] inline bool fits_trace(const Traced& traced, const Arguments& arguments,
-                                              const Recipe& recipe) {
-  return traced.signature == recipe.signature && arguments.has_words(traced.words) &&
-         fits_aliases(traced, arguments);
-}
-
-struct Call {
-  const Arguments& arguments;
-  const Recipe& recipe;
-  int context_key;
-  bool dense = is_all_dense(arguments);
-
-  [[nodiscard, gnu::always_inline]] bool fits(const RoutineKey& key) const {
-    return key.context_key == context_key && dense == key.patterns.empty() &&
-           fits_trace(*key.traced, arguments, recipe) &&
-           (dense || key.takes_any_strides || fits_patterns(key.patterns, arguments));
-  }
-};
-
 /// Needs the process lock. One that takes any strides is the last resort.
 std::shared_ptr<Routine> look_up(const Entry& entry, const Call& call) {
   std::shared_ptr<Routine> found;
@@ -90,24 +57,7 @@ std::shared_ptr<Job> other_threads_trace(Entry& entry, const Arguments& argument
 
 }  // namespace
 
-bool same_tensor(const sinter_tensor& a, const sinter_tensor& b) {
-  if (a.data != b.data || a.type != b.type || a.rank != b.rank) return false;
-  for (int axis = 0; axis < a.rank; ++axis) {
-    if (a.shape[axis] != b.shape[axis] || a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
-}
-
-Routine& Cache::find(const Arguments& arguments, const Recipe& recipe, const Context& context,
-                     const RunOptions* options, std::shared_ptr<Routine>& keeper) {
-  const Call call{arguments, recipe, context.compilation_key()};
-  for (Routine* routine = first_.load(std::memory_order_acquire); routine != nullptr; routine = routine->next) {
-    if (!routine->key.takes_any_strides && call.fits(routine->key)) return *routine;
-  }
-  return find_slowly(arguments, recipe, context, options, keeper);
-}
-
-[[gnu::noinline]] Routine& Cache::find_slowly(const Arguments& arguments, const Recipe& recipe,
+Routine& Cache::find_slowly(const Arguments& arguments, const Recipe& recipe,
                                               const Context& context, const RunOptions* options,
                                               std::shared_ptr<Routine>& keeper) {
   const Call call{arguments, recipe, context.compilation_key()};

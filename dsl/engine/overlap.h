@@ -20,6 +20,18 @@ struct InputUse {
   int last_read_of_copy = -1;
 };
 
+/// No means that `check_overlaps` has nothing to find. Tensors share elements only by being the same one.
+inline bool may_overlap(const Arguments& arguments) {
+  constexpr int kMostForPairs = 16;
+  if (arguments.has_views || arguments.tensor_count > kMostForPairs) return true;
+  for (int i = 1; i < arguments.tensor_count; ++i) {
+    for (int j = 0; j < i; ++j) {
+      if (arguments.tensors[i] == arguments.tensors[j]) return true;
+    }
+  }
+  return false;
+}
+
 /// The arguments are the inputs that have `uses`, and then any results.
 Status check_overlaps(std::span<const InputUse> uses, const Arguments& arguments) noexcept;
 

@@ -3,8 +3,9 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
-#include <optional>
+#include <vector>
 
 #include "sinter/runtime/layout.h"
 #include "sinter/runtime/memory.h"
@@ -30,60 +31,6 @@ namespace {
 /// Tables are never freed, because an expression may outlive its thread. A new thread takes a vacant one.
 constinit std::atomic<Readings*> all_tables = nullptr;
 
-[[gnu::noinline]] Readings& adopt_table() {
-  static pthread_key_t key;
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  process::keep_loaded(&key);
-  pthread_once(&once, [] {
-    pthread_key_create(&key, [](void* table) {
-      const auto lock = process::lock();
-      static_cast<Readings*>(table)->has_thread = false;
-      Readings::of_this_thread = nullptr;
-    });
-  });
-  const auto lock = process::lock();
-  Readings* table = all_tables;
-  while (table != nullptr && table->has_thread) table = table->next;
-  if (table == nullptr) all_tables = table = new Readings{.next = all_tables};
-  table->has_thread = true;
-  pthread_setspecific(key, table);
-  return *(Readings::of_this_thread = table);
-}
-
-bool is_taken(const Reading* reading) { return reading->ticket.load(std::memory_order_acquire) != 0; }
-
-/// Leaves at least half of the places free, so that filling them pays for the search.
-[[gnu::noinline]] void make_room(Readings& table) {
-  table.count = std::ranges::partition(table.places, is_taken).begin() - table.places.begin();
-  while (table.places.size() <= 2 * table.count) {
-    auto* page = new Readings::Page{.next = table.pages};
-    table.pages = page;
-    for (Reading& reading : page->places) table.places.push_back(&reading);
-  }
-}
-
-[[gnu::noinline]] void mark_named(Memory& memory, const Readings& table) {
-  const Readings* before = nullptr;
-  if (!memory.named_in.compare_exchange_strong(before, &table)) {
-    memory.named_in = &Readings::of_several_threads;
-  }
-}
-
-/// Another thread may look at a place while it is filled. It then finds that the ticket has changed.
-[[gnu::always_inline]] inline void copy_descriptor(const sinter_tensor& from, sinter_tensor& to) {
-  const auto copy = []<class T>(const T& source, T& target) {
-    const T value = std::atomic_ref(const_cast<T&>(source)).load(std::memory_order_acquire);
-    std::atomic_ref(target).store(value, std::memory_order_release);
-  };
-  copy(from.data, to.data);
-  copy(from.type, to.type);
-  copy(from.rank, to.rank);
-  for (int axis = 0, rank = to.rank; axis < rank; ++axis) {
-    copy(from.shape[axis], to.shape[axis]);
-    copy(from.strides[axis], to.strides[axis]);
-  }
-}
-
 /// A reading, as it was at one moment.
 struct Sighting {
   Reading* reading;
@@ -99,11 +46,12 @@ void for_each_reading(const Memory* memory, Visit visit) {
     sighting.reading = &reading;
     sighting.ticket = reading.ticket.load(std::memory_order_acquire);
     if (sighting.ticket == 0 || (sighting.ticket & Reading::kConsumed) != 0) return;
-    copy_descriptor(reading.tensor, sighting.tensor);
+    const int rank = __atomic_load_n(&reading.tensor.rank, __ATOMIC_ACQUIRE);
+    copy_descriptor(reading.tensor, sighting.tensor, rank);
     if (reading.ticket.load(std::memory_order_acquire) == sighting.ticket) visit(sighting);
   };
   const Readings* own = Readings::of_this_thread;
-  for (std::size_t i = 0; own != nullptr && i < own->count; ++i) look_at(*own->places[i]);
+  for (Reading* reading = own != nullptr ? own->top : nullptr; reading != nullptr; reading = reading->below) look_at(*reading);
 
   const Readings* named_in = memory != nullptr ? memory->named_in.load() : nullptr;
   if (named_in == nullptr || named_in == own) return;
@@ -146,11 +94,11 @@ void deliver(const Sighting& sighting, std::shared_ptr<const void> owner, bool i
 
 std::vector<Sighting> readings_of(const sinter_tensor& written, const Memory* memory) {
   std::vector<Sighting> found;
-  if (!layout::reach(written)) return found;  // The run will refuse it.
   const Addresses target = addresses_of(written);
   for_each_reading(memory, [&](const Sighting& sighting) {
     const sinter_tensor& read = sighting.tensor;
-    if (addresses_of(read).meets(target) && layout::reach(read) && layout::overlap(read, written) &&
+    // A run refuses a tensor that has no reach.
+    if (addresses_of(read).meets(target) && layout::reach(read) && layout::reach(written) && layout::overlap(read, written) &&
         !has_copy(sighting)) {
       found.push_back(sighting);
     }
@@ -197,17 +145,51 @@ OldValues rescue_together(std::vector<Sighting>& sightings, Addresses hull) {
 constinit const Readings Readings::of_several_threads;
 constinit thread_local Readings* Readings::of_this_thread = nullptr;
 
-HeldTensor::HeldTensor(const sinter_tensor& tensor, Memory* memory) {
-  Readings& table = Readings::of_this_thread != nullptr ? *Readings::of_this_thread : adopt_table();
-  while (table.count > 0 && !is_taken(table.places[table.count - 1])) --table.count;
-  if (table.count == table.places.size()) make_room(table);
-  reading_ = table.places[table.count++];
-  copy_descriptor(tensor, reading_->tensor);
-  reading_->memory.store(memory, std::memory_order_relaxed);
-  reading_->ticket.store(table.last_ticket += 2 * Reading::kConsumed, std::memory_order_release);
-  if (memory == nullptr) return;
-  const Readings* named_in = memory->named_in.load(std::memory_order_relaxed);
-  if (named_in != &table && named_in != &Readings::of_several_threads) mark_named(*memory, table);
+Readings& Readings::adopt() {
+  static pthread_key_t key;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  process::keep_loaded(&key);
+  pthread_once(&once, [] {
+    pthread_key_create(&key, [](void* table) {
+      const auto lock = process::lock();
+      static_cast<Readings*>(table)->has_thread = false;
+      Readings::of_this_thread = nullptr;
+    });
+  });
+  const auto lock = process::lock();
+  Readings* table = all_tables;
+  while (table != nullptr && table->has_thread) table = table->next;
+  if (table == nullptr) all_tables = table = new Readings{.next = all_tables};
+  table->has_thread = true;
+  pthread_setspecific(key, table);
+  return *(Readings::of_this_thread = table);
+}
+
+// It leaves at least half of the places free, so that filling them pays for the search.
+Reading* Readings::make_room() {
+  std::vector<Reading*> places;
+  for (Reading* reading = bottom; reading != nullptr; reading = reading->above) places.push_back(reading);
+  const std::size_t taken =
+      std::ranges::partition(places, [](const Reading* reading) { return reading->ticket != 0; }).begin() - places.begin();
+  while (places.size() <= 2 * taken) {
+    auto* page = new Page{.next = pages};
+    pages = page;
+    for (Reading& reading : page->places) places.push_back(&reading);
+  }
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    places[i]->below = i > 0 ? places[i - 1] : nullptr;
+    places[i]->above = i + 1 < places.size() ? places[i + 1] : nullptr;
+  }
+  bottom = places.front();
+  return places[taken];
+}
+
+void HeldTensor::mark_named(Memory& memory, const Readings& table) {
+  const Readings* before = memory.named_in.load(std::memory_order_relaxed);
+  if (before == &Readings::of_several_threads) return;
+  if (before != nullptr || !memory.named_in.compare_exchange_strong(before, &table)) {
+    memory.named_in = &Readings::of_several_threads;
+  }
 }
 
 void HeldTensor::release(Reading& reading) noexcept {

@@ -67,6 +67,21 @@ bool gains_from_specialising(const Context& context) {
   return context.options().backend == "cpu" && !context.options().observer.receive;
 }
 
+/// Those of the outputs, if no run can change any.
+std::vector<sinter_tensor> fixed_layouts(const codegen::Graph& graph) {
+  std::vector<sinter_tensor> layouts;
+  for (const codegen::Parameter& output : graph.outputs) {
+    const codegen::Node& node = graph.nodes[output.node];
+    std::vector<i64> shape;
+    for (const codegen::IndexExpr& extent : node.shape) {
+      if (extent.constant().value_or(-1) < 0) return {};
+      shape.push_back(extent.offset());
+    }
+    layouts.push_back(make_layout(node.type, shape, shape));
+  }
+  return layouts;
+}
+
 bool is_general(const Assumptions& assumptions) { return count_certain(assumptions) == 0; }
 
 }  // namespace
@@ -186,10 +201,12 @@ Compiled Routine::exact(const Arguments& arguments, Context& context, const RunO
 void Routine::add_version(const Assumptions& assumptions, Context& context, const char* reason) {
   const Clock::time_point start = Clock::now();
   const int certain = count_certain(assumptions);
+  const codegen::Graph graph = assume(strided_graph(), probes_, assumptions);
   auto version = std::unique_ptr<Version>(
       new Version{.guard = Guard(probes_, assumptions),
-                  .plan = codegen::compile(assume(strided_graph(), probes_, assumptions), context, nullptr, reason),
+                  .plan = codegen::compile(graph, context, nullptr, reason),
                   .sources = remaining_sources(key.traced->sources, probes_, assumptions),
+                  .layouts = fixed_layouts(graph),
                   .may_improve = may_specialise_ && !std::ranges::all_of(assumptions, &Assumption::is_fixed),
                   .is_general = certain == 0,
                   .nanoseconds = kSamplingPeriod * 2,

@@ -48,6 +48,14 @@ struct Compiled {
   codegen::Graph graph;
 };
 
+/// A plan, and the arguments of one run of it.
+struct Launch {
+  const Plan& plan;
+  std::span<const sinter_tensor> layouts;  ///< Of the outputs. Empty unless they are the same in every run.
+  const sinter_tensor** tensors;           ///< The inputs, and room for the outputs.
+  const sinter_tensor** outputs;
+};
+
 /// A call runs the most specialised version that admits it. Now and then one is timed, and a version that has
 /// taken a good part of the time that compiling does gets a successor, from another thread. Versions last as
 /// long as the routine, so choosing one takes no lock.
@@ -56,8 +64,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
   /// Compiles nothing yet. `reason` is for the counters.
   Routine(RoutineKey routine_key, const Arguments& arguments, const Context& context, const char* reason);
 
-  /// Calls `run` with the best plan for these arguments, the plan's inputs, and the place behind them for
-  /// its outputs. It compiles first if there is no plan.
+  /// Calls `run` with a `Launch` of the best plan for these arguments. It compiles first if there is none.
   template <class Run>
   [[gnu::always_inline]] void call(const Arguments& arguments, Context& context, const RunOptions* options,
                                    Run run) {
@@ -67,7 +74,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
     const std::size_t inputs = version.sources.size();
     auto** tensors = static_cast<const sinter_tensor**>(alloca((inputs + outputs_ + 1) * sizeof(void*)));
     for (std::size_t i = 0; i < inputs; ++i) tensors[i] = arguments.tensors[version.sources[i]];
-    run(version.plan, tensors, tensors + inputs);
+    run(Launch{version.plan, version.layouts, tensors, tensors + inputs});
     if (stopwatch) [[unlikely]] {
       record(version, *stopwatch, context);
     }
@@ -88,6 +95,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
     Guard guard;
     Plan plan;
     std::vector<int> sources;
+    std::vector<sinter_tensor> layouts;
     std::atomic<Version*> next = nullptr;
     std::atomic<bool> may_improve;
     bool is_general;

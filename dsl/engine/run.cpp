@@ -40,21 +40,27 @@ Status run_resizing(const Plan& plan, Context& context, const sinter_tensor** te
   return status;
 }
 
+void run_into_new(const Launch& launch, std::span<Elements* const> results, Context& context, const RunOptions* options) {
+  const sinter_tensor* layouts = launch.layouts.data();
+  if (launch.layouts.size() != results.size()) {
+    auto* inferred = static_cast<sinter_tensor*>(alloca((results.size() + 1) * sizeof(sinter_tensor)));
+    launch.plan.infer_outputs(context, launch.tensors, inferred).check();
+    layouts = inferred;
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    copy_layout(layouts[i], results[i]->tensor);
+    results[i]->allocate(false);
+    launch.outputs[i] = &results[i]->tensor;
+  }
+  launch.plan.run(context, launch.tensors, options).check();
+}
+
 void run_call(Routine& routine, const Arguments& arguments, std::span<Elements* const> results) {
   const Traced& traced = *routine.key.traced;
-  if (traced.has_inouts) check_overlaps(traced.uses, arguments).check();
+  if (traced.has_inouts && may_overlap(arguments)) check_overlaps(traced.uses, arguments).check();
   Context& context = Context::current();
   const RunOptions* options = Context::current_options();
-  auto* layouts = static_cast<sinter_tensor*>(alloca((results.size() + 1) * sizeof(sinter_tensor)));
-  routine.call(arguments, context, options, [&](const Plan& plan, const sinter_tensor** tensors, const sinter_tensor** outputs) {
-    if (!results.empty()) plan.infer_outputs(context, tensors, layouts).check();
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      results[i]->tensor = layouts[i];
-      results[i]->allocate(false);
-      outputs[i] = &results[i]->tensor;
-    }
-    plan.run(context, tensors, options).check();
-  });
+  routine.call(arguments, context, options, [&](const Launch& launch) { run_into_new(launch, results, context, options); });
 }
 
 }  // namespace sinter::detail

@@ -17,7 +17,10 @@ struct Resizable {
 Status run_resizing(const Plan& plan, Context& context, const sinter_tensor** tensors,
                     std::span<const Resizable> results, const RunOptions* options) noexcept;
 
-/// Runs a jit function in the current context, into results that have no shape yet. Throws.
+/// The same for results that have no shape yet. Throws.
+void run_into_new(const Launch& launch, std::span<Elements* const> results, Context& context, const RunOptions* options);
+
+/// Runs a jit function in the current context.
 void run_call(Routine& routine, const Arguments& arguments, std::span<Elements* const> results);
 
 }  // namespace sinter::detail

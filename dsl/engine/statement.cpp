@@ -118,10 +118,16 @@ bool may_change_memory(const Elements* elements) {
   statement.resizable->swap(fresh);
 }
 
-[[gnu::noinline]] void resize_and_run(const Statement& statement, const Plan& plan, const sinter_tensor** tensors) {
+[[gnu::noinline]] void resize_and_run(const Statement& statement, const Launch& launch) {
+  Context& context = Context::current();
+  const RunOptions* options = Context::current_options();
+  if (statement.destination.rank < 0) {
+    Elements fresh;
+    run_into_new(launch, std::array{&fresh}, context, options);
+    return statement.resizable->swap(fresh);
+  }
   const Resizable result{statement.resizable, statement.assignment.extents};
-  run_resizing(plan, Context::current(), tensors, {&result, plan.outputs().size()}, Context::current_options())
-      .check();
+  run_resizing(launch.plan, context, launch.tensors, {&result, launch.plan.outputs().size()}, options).check();
 }
 
 /// No expression needs what the destination holds.
@@ -135,15 +141,15 @@ bool may_change_memory(const Elements* elements) {
   const Traced& traced = *routine.key.traced;
   if (traced.moves_destination && may_change_memory(statement.resizable)) return run_in_new_memory(statement);
 
-  routine.call(arguments, context, options, [&](const Plan& plan, const sinter_tensor** tensors, const sinter_tensor** output) __attribute__((always_inline)) {
-    *output = &statement.destination;
+  routine.call(arguments, context, options, [&](const Launch& launch) __attribute__((always_inline)) {
+    *launch.outputs = &statement.destination;
     if (statement.destination.rank >= 0 || statement.resizable == nullptr) [[likely]] {
-      const Status status = plan.run(context, tensors, options);
+      const Status status = launch.plan.run(context, launch.tensors, options);
       if (status.code() != Status::Code::wrong_output_shape) [[likely]] {
         return status.check();
       }
     }
-    resize_and_run(statement, plan, tensors);
+    resize_and_run(statement, launch);
   });
 }
 

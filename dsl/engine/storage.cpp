@@ -63,7 +63,7 @@ void Elements::allocate(bool zeroed) {
 }
 
 void Elements::reshape(const sinter_tensor& layout) {
-  tensor = layout;
+  copy_layout(layout, tensor);
   tensor.data = memory ? memory->data : nullptr;
   if (memory) memory->used = byte_count(layout);
 }
@@ -73,7 +73,15 @@ void Elements::replace(Elements fresh) noexcept {
   swap(fresh);
 }
 
-sinter_tensor all_bytes(const Memory& memory) { return {memory.data, SINTER_U8, 1, {memory.capacity}, {1}}; }
+sinter_tensor all_bytes(const Memory& memory) {
+  sinter_tensor bytes;
+  bytes.data = memory.data;
+  bytes.type = SINTER_U8;
+  bytes.rank = 1;
+  bytes.shape[0] = memory.capacity;
+  bytes.strides[0] = 1;
+  return bytes;
+}
 
 void check_still_owned(const sinter_tensor& view, const Memory& memory) {
   if (addresses_of(view).end <= reinterpret_cast<std::uintptr_t>(memory.data + memory.used)) return;

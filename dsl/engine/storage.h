@@ -16,7 +16,8 @@ struct Elements {
   Elements() { forget_shape(); }
   /// With fresh memory for this row-major layout.
   Elements(const sinter_tensor& layout, bool zeroed) : tensor(layout) { allocate(zeroed); }
-  Elements(Elements&& other) noexcept : tensor(other.tensor), memory(std::move(other.memory)) {
+  Elements(Elements&& other) noexcept : memory(std::move(other.memory)) {
+    copy_layout(other.tensor, tensor);
     other.forget_shape();
   }
   Elements& operator=(Elements&&) = delete;
@@ -36,7 +37,10 @@ struct Elements {
   void reshape(const sinter_tensor& layout);
   /// Exchanges all, and any Views go with the memory.
   void swap(Elements& other) noexcept {
-    std::swap(tensor, other.tensor);
+    sinter_tensor mine;
+    copy_layout(tensor, mine);
+    copy_layout(other.tensor, tensor);
+    copy_layout(mine, other.tensor);
     memory.swap(other.memory);
   }
   /// Takes other elements, with their memory. Views of the old one can no longer be written through.
@@ -50,7 +54,6 @@ struct Elements {
     tensor.data = nullptr;
     tensor.type = 0;
     tensor.rank = -1;
-    std::ranges::fill(tensor.shape, 0);
   }
 };
 

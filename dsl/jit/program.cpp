@@ -26,7 +26,7 @@ Program::Program(detail::Compiled compiled, const detail::Traced& traced, const 
       input_count_(plan_.definition().input_count),
       output_count_(plan_.definition().output_count),
       words_(arguments.words, arguments.words + arguments.word_count),
-      may_overlap_(traced.has_inouts || output_count_ > 1),
+      needs_separate_(traced.has_inouts || output_count_ > 1),
       uses_(traced.uses) {
   plan_.reserve(context, arguments.tensors).check();
   scratch_bytes_ = plan_.scratch_bytes(context, arguments.tensors);

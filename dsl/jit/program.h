@@ -216,7 +216,7 @@ class Program {
     if (!arguments.has_words(words_)) [[unlikely]] {
       return mismatched();
     }
-    if (may_overlap_) {
+    if (needs_separate_ && detail::may_overlap(arguments)) {
       if (Status status = detail::check_overlaps(uses_, arguments); !status.ok()) return status;
     }
     try {
@@ -254,7 +254,7 @@ class Program {
   int input_count_ = -1;
   int output_count_ = -1;
   std::vector<i64> words_;
-  bool may_overlap_ = false;  ///< Whether any arguments must be kept apart.
+  bool needs_separate_ = false;  ///< Whether any arguments must be kept apart.
   std::vector<detail::InputUse> uses_;
   std::size_t scratch_bytes_ = 0;
   std::shared_ptr<const Source> source_;

@@ -107,6 +107,7 @@ void check_single(Extents shape) {
 }
 
 sinter_tensor slice(const sinter_tensor& tensor, std::initializer_list<Cut> cuts, int skipped) {
+  if (tensor.rank < 0) throw Error("a Tensor was used after it had been moved from");
   sinter_tensor result;
   result.type = tensor.type;
   result.rank = 0;

@@ -16,6 +16,17 @@ inline i64 element_count(Extents shape) {
   return static_cast<i64>(count);
 }
 
+/// Copies only the axes that there are.
+inline void copy_layout(const sinter_tensor& from, sinter_tensor& to) {
+  to.data = from.data;
+  to.type = from.type;
+  to.rank = from.rank;
+  for (int axis = 0; axis < SINTER_MAX_RANK && axis < from.rank; ++axis) {
+    to.shape[axis] = from.shape[axis];
+    to.strides[axis] = from.strides[axis];
+  }
+}
+
 inline i64 byte_count(const sinter_tensor& tensor) {
   return element_count(shape_of(tensor)) * size_of(static_cast<Type>(tensor.type));
 }

@@ -39,11 +39,11 @@ struct TensorLeaf {
   static constexpr Needs kNeeds{{1}, true};
 
   template <Stored X>
-  explicit TensorLeaf(const X& x) : held(x.descriptor(), x.memory()) {
-    if constexpr (IsView) held.own(x.owner());
+  explicit TensorLeaf(X&& x) : held(x.descriptor(), std::integral_constant<int, Type::rank>(), x.memory()) {
+    if constexpr (IsView) held.own(std::forward<X>(x).owner());
   }
   explicit TensorLeaf(typename Type::template as<Tensor>&& x) : TensorLeaf(std::as_const(x)) {
-    held.own(std::move(std::move(x).elements().memory));
+    held.own(std::move(x).elements().memory);
   }
 
   void gather(Arguments& arguments) const {

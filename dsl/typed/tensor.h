@@ -147,7 +147,7 @@ class Tensor {
   template <std::integral... I>
   const T& at(I... indices) const {
     static_assert(sizeof...(I) == rank(), "sinter: at takes one index for each axis");
-    return data()[detail::offset_of(descriptor().shape, descriptor().strides, indices...)];
+    return data()[detail::offset_of(shape().data(), descriptor().strides, indices...)];
   }
   /// The only element.
   [[nodiscard]] T item() const {
@@ -158,7 +158,7 @@ class Tensor {
   [[nodiscard]] static constexpr int rank() { return sizeof...(E); }
   [[nodiscard]] std::array<i64, sizeof...(E)> shape() const { return first_axes(descriptor().shape); }
   [[nodiscard]] std::array<i64, sizeof...(E)> strides() const { return first_axes(descriptor().strides); }
-  [[nodiscard]] i64 extent(int axis) const { return descriptor().shape[detail::checked_index(axis, rank())]; }
+  [[nodiscard]] i64 extent(int axis) const { return shape()[detail::checked_index(axis, rank())]; }
   [[nodiscard]] i64 size() const { return descriptor().data == nullptr ? 0 : detail::element_count(shape()); }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] static constexpr bool is_contiguous() { return true; }
@@ -191,7 +191,9 @@ class Tensor {
     return shape;
   }
 
-  static std::array<i64, sizeof...(E)> first_axes([[maybe_unused]] const i64* values) {
+  /// Zeros after a move.
+  std::array<i64, sizeof...(E)> first_axes([[maybe_unused]] const i64* values) const {
+    if (descriptor().rank < 0) return {};
     return {(static_cast<void>(E), *values++)...};
   }
 

@@ -98,7 +98,8 @@ class View {
     detail::expose(memory_);
     return data_;
   }
-  [[nodiscard]] const std::shared_ptr<const void>& owner() const { return owner_; }
+  [[nodiscard]] const std::shared_ptr<const void>& owner() const& { return owner_; }
+  [[nodiscard]] std::shared_ptr<const void> owner() && { return std::move(owner_); }
   [[nodiscard]] detail::Memory* memory() const { return memory_; }
 
   /// As the C interface takes it.
