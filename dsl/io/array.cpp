@@ -6,17 +6,16 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 
 #include "sinter/runtime/error.h"
+#include "sinter/runtime/memory.h"
 
 namespace sinter::io {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "files are mapped as they are stored");
+static_assert(std::endian::native == std::endian::little, "elements are used as they are stored");
 
-constexpr std::size_t kAlignment = 64;
 constexpr std::int64_t kPieceElements = 1 << 15;
 
 bool is_row_major(const sinter_tensor& tensor) {
@@ -65,10 +64,7 @@ sinter_tensor row_major(Type type, std::span<const std::int64_t> shape, void* da
 Array make_array(Type type, std::vector<std::int64_t> shape,
                  const std::function<void(std::span<std::byte>)>& fill) {
   const std::int64_t size = byte_size(type, shape);
-  const std::shared_ptr<std::byte> bytes(
-      static_cast<std::byte*>(std::aligned_alloc(kAlignment, (size / kAlignment + 1) * kAlignment)),
-      [](std::byte* memory) { std::free(memory); });
-  if (!bytes) throw Error(fmt::format("cannot allocate {} bytes for {}", size, describe(type, shape)));
+  const std::shared_ptr<std::byte> bytes = allocate_shared(size);
   fill({bytes.get(), static_cast<std::size_t>(size)});
   return {type, std::move(shape),
           std::make_shared<codegen::ConstantData>(codegen::ConstantData{bytes, size})};

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,24 +11,42 @@
 
 namespace sinter::io {
 
-/// The bytes of a file. A regular file is mapped, so it must not be rewritten in place while they are in use.
+struct ReadOptions {
+  /// Shares a mapping of the file in place of copying from it, so that bytes take memory only while they are
+  /// read. If the file is then rewritten in place they change, and if it is truncated they raise SIGBUS.
+  bool map = false;
+};
+
+/// The bytes that a file had when it was opened, read as they are asked for. Asking after the file has been
+/// rewritten in place is an error. Any number of threads may read it.
 class FileBytes {
  public:
-  explicit FileBytes(const std::string& path);
+  explicit FileBytes(const std::string& path, ReadOptions options = {});
   /// Stands for a file that holds `bytes`.
   static FileBytes from_memory(std::string bytes);
 
+  [[nodiscard]] std::int64_t size() const { return whole_.size; }
+  /// All of it, for as long as this object lives.
   [[nodiscard]] std::string_view text() const;
-  /// Shares a range, and throws if it passes the end. Its pages leave memory when the range is dropped.
+  /// A range, which may outlive this object, and leaves memory when it is dropped. Throws if it passes the
+  /// end.
   [[nodiscard]] codegen::ConstantData part(std::int64_t offset, std::int64_t size) const;
 
  private:
+  class OpenFile;
+
   FileBytes() = default;
 
+  std::shared_ptr<OpenFile> file_;  ///< Null if `whole_` has the bytes.
   codegen::ConstantData whole_;
 };
 
+inline std::string_view as_text(const codegen::ConstantData& data) {
+  return {reinterpret_cast<const char*>(data.bytes.get()), static_cast<std::size_t>(data.size)};
+}
+
 /// Writes beside `path`, and takes its place on `commit`. Until then, whatever fails, the old file is whole.
+/// The new file has the old one's owner, permissions and attributes, as far as this user may give them.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);

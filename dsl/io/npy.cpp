@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <fstream>
 #include <optional>
 
 #include "sinter/runtime/error.h"
@@ -15,6 +16,8 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kHeaderAlignment = 64;
+/// More than any header needs, and no size that a writer would round up to.
+constexpr std::size_t kMarkedHeaderBytes = 7 * kHeaderAlignment;
 
 struct Header {
   Type type;
@@ -146,10 +149,17 @@ Array rearrange(const Header& header, const codegen::ConstantData& stored) {
   });
 }
 
+/// What comes before the text of a version 1 header.
+std::string preamble(std::size_t header_bytes) {
+  const std::size_t length = header_bytes - kMagic.size() - 4;
+  return std::string(kMagic) + std::string{1, 0, static_cast<char>(length), static_cast<char>(length >> 8)};
+}
+
 }  // namespace
 
 Array parse_npy(const FileBytes& file) {
-  const std::string_view text = file.text();
+  const codegen::ConstantData start = file.part(0, std::min(file.size(), std::ssize(kMagic) + 2));
+  const std::string_view text = as_text(start);
   if (text.starts_with("PK")) throw Error("this is a .npz or zip archive; unzip it, and name one .npy file");
   if (!text.starts_with(kMagic) || text.size() < kMagic.size() + 2) throw Error("not a .npy file");
   const int version = static_cast<unsigned char>(text[kMagic.size()]);
@@ -160,8 +170,7 @@ Array parse_npy(const FileBytes& file) {
   const codegen::ConstantData length = file.part(length_offset, header_offset - length_offset);
   std::int64_t header_size = 0;
   std::memcpy(&header_size, length.bytes.get(), length.size);
-  const Header header =
-      HeaderParser(text.substr(header_offset, file.part(header_offset, header_size).size)).parse();
+  const Header header = HeaderParser(as_text(file.part(header_offset, header_size))).parse();
 
   // More may follow: np.save appends arrays to an open file, and np.load reads the first.
   const codegen::ConstantData stored =
@@ -170,8 +179,8 @@ Array parse_npy(const FileBytes& file) {
   return share_array(header.type, header.shape, stored);
 }
 
-Array load_npy(const std::string& path) {
-  const FileBytes file(path);
+Array load_npy(const std::string& path, ReadOptions options) {
+  const FileBytes file(path, options);
   try {
     return parse_npy(file);
   } catch (const Error& error) {
@@ -179,21 +188,28 @@ Array load_npy(const std::string& path) {
   }
 }
 
-void save_npy(const std::string& path, const sinter_tensor& tensor) {
+void save_npy(const std::string& path, const sinter_tensor& tensor, bool is_marked) {
   const auto type = static_cast<Type>(tensor.type);
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(type) == 1 ? '|' : '<', type_code(type),
                   fmt::join(tensor.shape, tensor.shape + tensor.rank, ", "), tensor.rank == 1 ? "," : "");
   const std::size_t unpadded = kMagic.size() + 4 + header.size() + 1;
-  header.append(-unpadded % kHeaderAlignment, ' ').push_back('\n');
+  const std::size_t padded = is_marked ? kMarkedHeaderBytes : unpadded + -unpadded % kHeaderAlignment;
+  header.append(padded - unpadded, ' ').push_back('\n');
 
   AtomicFile file(path);
-  file.write(kMagic);
-  file.write(std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
+  file.write(preamble(padded));
   file.write(header);
   stream_elements(tensor, [&](std::span<const std::byte> piece) { file.write(piece); });
   file.commit();
+}
+
+bool is_marked_npy(const std::string& path) {
+  std::string start(kMarkedHeaderBytes, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.starts_with(preamble(kMarkedHeaderBytes)) &&
+         start.ends_with(std::string(kHeaderAlignment, ' ') + '\n');
 }
 
 }  // namespace sinter::io

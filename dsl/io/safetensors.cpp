@@ -154,12 +154,19 @@ struct SafetensorsFile::Contents {
       throw Error(fmt::format("not a safetensors file, or its header is over the limit of {} bytes",
                               kMaxHeaderBytes));
     }
-    data_offset = kLengthBytes + file.part(kLengthBytes, static_cast<std::int64_t>(length)).size;
-    const char* const text = file.text().data();
+    const codegen::ConstantData stored = file.part(kLengthBytes, static_cast<std::int64_t>(length));
+    data_offset = kLengthBytes + stored.size;
     HeaderReader reader;
-    Json::sax_parse(text + kLengthBytes, text + data_offset, &reader);
+    Json::sax_parse(as_text(stored), &reader);
     header = std::move(reader.header);
-    check_layout(header, std::ssize(file.text()) - data_offset);
+    check_layout(header, file.size() - data_offset);
+  }
+
+  Entry& entry(const std::string& name) {
+    const auto found = header.entries.find(name);
+    if (found == header.entries.end())
+      throw Error(fmt::format("{}: there is no tensor named {:?}", path, name));
+    return found->second;
   }
 
   FileBytes file;
@@ -169,7 +176,8 @@ struct SafetensorsFile::Contents {
   std::mutex mutex;  ///< For `Entry::in_use`.
 };
 
-SafetensorsFile::SafetensorsFile(const std::string& path) : SafetensorsFile(FileBytes(path), path) {}
+SafetensorsFile::SafetensorsFile(const std::string& path, ReadOptions options)
+    : SafetensorsFile(FileBytes(path, options), path) {}
 
 SafetensorsFile::SafetensorsFile(const FileBytes& file, const std::string& path) {
   try {
@@ -191,18 +199,22 @@ bool SafetensorsFile::contains(const std::string& name) const {
 
 const Metadata& SafetensorsFile::metadata() const { return contents_->header.metadata; }
 
+Type SafetensorsFile::type(const std::string& name) const {
+  const Entry& entry = contents_->entry(name);
+  if (const std::optional<Type> known = entry.type()) return *known;
+  throw Error(fmt::format("{}: {:?} has the unsupported type {:?}", contents_->path, name, entry.type_name));
+}
+
+const std::vector<std::int64_t>& SafetensorsFile::shape(const std::string& name) const {
+  return *contents_->entry(name).shape;
+}
+
 Array SafetensorsFile::get(const std::string& name) const {
-  if (!contains(name)) throw Error(fmt::format("{}: there is no tensor named {:?}", contents_->path, name));
-  Entry& entry = contents_->header.entries.at(name);
-  const std::optional<Type> type = entry.type();
-  if (!type) {
-    throw Error(
-        fmt::format("{}: {:?} has the unsupported type {:?}", contents_->path, name, entry.type_name));
-  }
+  Entry& entry = contents_->entry(name);
   const std::scoped_lock lock(contents_->mutex);
-  if (auto data = entry.in_use.lock()) return {*type, *entry.shape, std::move(data)};
+  if (auto data = entry.in_use.lock()) return {type(name), *entry.shape, std::move(data)};
   Array array = share_array(
-      *type, *entry.shape,
+      type(name), *entry.shape,
       contents_->file.part(contents_->data_offset + entry.offsets[0], entry.offsets[1] - entry.offsets[0]));
   entry.in_use = array.data;
   return array;

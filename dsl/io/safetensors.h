@@ -13,10 +13,10 @@ namespace sinter::io {
 
 using Metadata = std::map<std::string, std::string>;
 
-/// A mapped safetensors file. Opening it checks the whole header. Any number of threads may read it.
+/// An open safetensors file. Opening it checks the whole header. Any number of threads may read it.
 class SafetensorsFile {
  public:
-  explicit SafetensorsFile(const std::string& path);
+  explicit SafetensorsFile(const std::string& path, ReadOptions options = {});
   /// Errors name `path`.
   SafetensorsFile(const FileBytes& file, const std::string& path);
 
@@ -24,8 +24,10 @@ class SafetensorsFile {
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool contains(const std::string& name) const;
   [[nodiscard]] const Metadata& metadata() const;
-  /// Shares the mapping unless the tensor is misaligned, and may outlive this object. While an array is in
-  /// use, asking again gives the same `data`, so its packed forms are shared too.
+  [[nodiscard]] Type type(const std::string& name) const;
+  [[nodiscard]] const std::vector<std::int64_t>& shape(const std::string& name) const;
+  /// Reads the tensor, which may outlive this object. While an array is in use, asking again gives the same
+  /// `data`, so its packed forms are shared too.
   [[nodiscard]] Array get(const std::string& name) const;
 
  private:

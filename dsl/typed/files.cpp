@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sinter/dsl/io/npy.h"
+#include "sinter/runtime/memory.h"
 
 namespace sinter {
 namespace detail {
@@ -25,7 +26,16 @@ BodyReference body_from_bytes(std::span<const std::byte> bytes, Type type, Exten
 
 BodyReference load_npy_body(const std::string& path, Type type, Extents extents) {
   BodyReference body = make_result_body();
-  copy_dense(io::expect(io::load_npy(path), type, extents, path).view(), *body.get());
+  const io::Array array = io::expect(io::load_npy(path), type, extents, path);
+  const auto memory = std::const_pointer_cast<std::byte>(array.data->bytes);
+  if (array.data->size > 0 && reinterpret_cast<std::uintptr_t>(memory.get()) % kAlignment == 0) {
+    // Nothing else has these bytes, so they need not be in memory twice.
+    static_cast<Elements&>(*body.get()) = {make_layout(type, array.shape, array.shape), memory,
+                                           array.data->size};
+    body.get()->tensor.data = memory.get();
+  } else {
+    copy_dense(array.view(), *body.get());
+  }
   return body;
 }
 

@@ -28,10 +28,12 @@ void save_npy(const std::string& path, const X& x) {
   detail::save_npy_tensor(path, detail::stored(x).descriptor());
 }
 
-/// A mapped file. Its Constants share the mapping, and may outlive it.
+/// An open file. `get` reads a tensor into a Constant of its own, unless `{.map = true}` makes it share a
+/// mapping.
 class Safetensors {
  public:
-  explicit Safetensors(const std::string& path) : path_(path), file_(path) {}
+  explicit Safetensors(const std::string& path, io::ReadOptions options = {})
+      : path_(path), file_(path, options) {}
 
   template <Element T, i64... E>
   [[nodiscard]] Constant<T, E...> get(const std::string& name) const {
@@ -41,8 +43,8 @@ class Safetensors {
   /// In sorted order.
   [[nodiscard]] std::vector<std::string> names() const { return file_.names(); }
   [[nodiscard]] bool contains(const std::string& name) const { return file_.contains(name); }
-  [[nodiscard]] Type type(const std::string& name) const { return file_.get(name).type; }
-  [[nodiscard]] std::vector<i64> shape(const std::string& name) const { return file_.get(name).shape; }
+  [[nodiscard]] Type type(const std::string& name) const { return file_.type(name); }
+  [[nodiscard]] std::vector<i64> shape(const std::string& name) const { return file_.shape(name); }
   [[nodiscard]] const io::Metadata& metadata() const { return file_.metadata(); }
 
  private:

@@ -87,8 +87,22 @@ class CliTest(unittest.TestCase):
         self.fails(f"{RUN} --threads 0", "--threads")
 
     def test_run(self) -> None:
-        for options in ("", "--backend reference", "--dynamic --threads 1", "--timeout 60000"):
+        for options in ("", "--backend reference", "--dynamic --threads 1", "--timeout 60000", "--map"):
             self.check_rows(options)
+
+    def test_a_run_removes_only_the_results_of_earlier_runs(self) -> None:
+        out = self.folder / "out"
+        self.write("one.sir", "sir 1\ninput x: f32[n]\ny = negative(x)\noutput y\n")
+        self.output(RUN)
+        np.save(out / "out2.npy", self.x)
+        (out / "out1_kept.npy").write_bytes((out / "out1.npy").read_bytes())
+        others = {"out2.npy", "out1_kept.npy"}
+
+        self.output("run one.sir --input x=out/out1.npy --output-dir out")
+        self.assertEqual(set(os.listdir(out)), {"out0.npy", "out1.npy", *others})
+        listing = self.output("run one.sir --input x=gain.npy --output-dir out/")
+        self.assertEqual(set(os.listdir(out)), {"out0.npy", *others})
+        self.assertIn("out2.npy  is not from this run", listing)
 
     def test_options_may_come_before_the_file(self) -> None:
         self.output("run --input x=x.npy --input gain=gain.npy --output-dir out rows.sir")

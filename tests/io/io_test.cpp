@@ -1,9 +1,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <numeric>
 
 #include "sinter/dsl/io/npy.h"
@@ -144,6 +147,90 @@ TEST_F(Files, ASaveKeepsLinksAndPermissions) {
   EXPECT_EQ(fs::status(path_).permissions(), mode);
 }
 
+TEST_F(Files, ASaveByRootKeepsTheOwner) {
+  save_text(path_, "old");
+  if (chown(path_.c_str(), 1234, 5678) != 0) GTEST_SKIP() << "only root can give a file away";
+  save_text(path_, "new");
+  struct stat status = {};
+  ASSERT_EQ(stat(path_.c_str(), &status), 0);
+  EXPECT_EQ(status.st_uid, 1234);
+  EXPECT_EQ(status.st_gid, 5678);
+}
+
+class Rewrites : public Files {
+ protected:
+  static constexpr int kCount = 4096;
+
+  static void save(const std::string& path, float value) {
+    std::vector values(kCount, value);
+    const sinter_tensor tensor = row_major(Type::f32, Extents{kCount}, values.data());
+    save_safetensors(path, std::vector<NamedTensor>{{"a", tensor}, {"b", tensor}});
+  }
+
+  /// As `cp` does.
+  void overwrite(float value) const {
+    save(folder_ / "next", value);
+    std::ofstream(path_, std::ios::binary) << std::ifstream(folder_ / "next", std::ios::binary).rdbuf();
+  }
+};
+
+TEST_F(Rewrites, LeaveWhatWasReadAsItWasAndRefuseTheRest) {
+  const std::function<void()> rewrites[] = {[&] { overwrite(2); }, [&] { fs::resize_file(path_, 0); },
+                                            [&] {
+                                              const auto time = fs::last_write_time(path_);
+                                              overwrite(2);
+                                              fs::last_write_time(path_, time);
+                                            }};
+  for (const auto& rewrite : rewrites) {
+    overwrite(1);
+    const SafetensorsFile file(path_);
+    const Array a = file.get("a");
+    rewrite();
+    EXPECT_EQ(elements<float>(a), std::vector(kCount, 1.0F));
+    EXPECT_THAT(file.shape("b"), ElementsAre(kCount));
+    EXPECT_THAT([&] { return file.get("b"); },
+                ThrowsMessage<Error>(HasSubstr("changed since it was opened")));
+  }
+
+  std::vector values(kCount, 3.0F);
+  save_npy(path_, row_major(Type::f32, Extents{kCount}, values.data()));
+  const Array array = load_npy(path_);
+  fs::resize_file(path_, 0);
+  EXPECT_EQ(elements<float>(array), values);
+}
+
+TEST_F(Rewrites, DoNotIncludeMovingOrRemoving) {
+  save(path_, 1);
+  const SafetensorsFile file(path_);
+  fs::permissions(path_, fs::perms::owner_read);
+  EXPECT_EQ(elements<float>(file.get("a")).back(), 1);
+  fs::rename(path_, folder_ / "moved");
+  save(path_, 2);
+  EXPECT_EQ(elements<float>(file.get("a")).back(), 1);
+  fs::remove(folder_ / "moved");
+  EXPECT_EQ(elements<float>(file.get("b")).back(), 1);
+}
+
+TEST_F(Rewrites, ShowThroughAMappingThatWasAskedFor) {
+  save(path_, 1);
+  const Array shared = SafetensorsFile(path_, {.map = true}).get("a");
+  EXPECT_TRUE(shared.data->mapped);
+  overwrite(2);
+  EXPECT_EQ(elements<float>(shared).back(), 2);
+}
+
+TEST(Released, FilesOfVersionOneOpenWhole) {
+  const Array array = load_npy(RELEASED "/matrix.npy");
+  EXPECT_THAT(array.shape, ElementsAre(2, 3));
+  EXPECT_THAT(elements<float>(array), ElementsAre(1, 2, 3, 4, 5, 6));
+  const SafetensorsFile file(RELEASED "/weights.safetensors");
+  EXPECT_THAT(file.names(), ElementsAre("half", "matrix"));
+  EXPECT_EQ(file.type("half"), Type::bf16);
+  EXPECT_THAT(elements<std::uint16_t>(file.get("half")), ElementsAre(0x3f80));
+  EXPECT_EQ(elements<float>(file.get("matrix")), elements<float>(array));
+  EXPECT_EQ(file.metadata().at("step"), "7");
+}
+
 TEST_F(Files, SafetensorsRoundTrip) {
   std::uint8_t bytes[] = {1, 2, 3};
   double matrix[] = {1, 2, 3, 4};
@@ -154,7 +241,7 @@ TEST_F(Files, SafetensorsRoundTrip) {
 
   const Array outlives_its_file = SafetensorsFile(path_).get("transposed");
   const SafetensorsFile file(path_);
-  save_text(path_, "replaced while mapped");
+  save_text(path_, "replaced while open");
   EXPECT_THAT(elements<double>(outlives_its_file), ElementsAre(1, 3, 2, 4));
   EXPECT_THAT(elements<std::uint8_t>(file.get("a \"quoted\" name")), ElementsAre(1, 2, 3));
   EXPECT_THAT(file.get("empty").shape, ElementsAre(0, 5));

@@ -2,6 +2,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -73,20 +74,29 @@ void run_linker(std::vector<std::string> words) {
   }
 }
 
+/// The words of CXX, as a shell splits them, unless it is the path of a program as it stands.
+std::vector<std::string> compiler_command() {
+  const char* given = std::getenv("CXX");
+  if (given == nullptr) return {"c++"};
+  if (std::strchr(given, '/') != nullptr && access(given, X_OK) == 0) return {given};
+  wordexp_t split;
+  if (wordexp(given, &split, WRDE_NOCMD) != 0) {
+    throw Error(fmt::format("CXX must be a compiler and its arguments, but is '{}'", given));
+  }
+  std::vector<std::string> words(split.we_wordv, split.we_wordv + split.we_wordc);
+  wordfree(&split);
+  if (words.empty()) words.emplace_back("c++");
+  return words;
+}
+
 /// The runtime goes inside, with its symbols hidden, so that the library stands alone.
-std::string link_shared(const std::string& object, const fs::path& runtime) {
+std::string link_shared(const std::string& object, const std::string& soname, const fs::path& runtime) {
   const TemporaryFolder folder;
   io::save_text(folder.file("kernels.o"), object);
-  const char* compiler = std::getenv("CXX");
-  std::vector<std::string> command = {compiler != nullptr && *compiler != 0 ? compiler : "c++",
-                                      "-shared",
-                                      "-pthread",
-                                      "-Wl,--gc-sections,--exclude-libs,ALL,-z,defs",
-                                      "-o",
-                                      folder.file("kernels.so"),
-                                      folder.file("kernels.o"),
-                                      runtime,
-                                      "-ldl"};
+  std::vector<std::string> command = compiler_command();
+  command.insert(command.end(), {"-shared", "-pthread", "-Wl,--gc-sections,--exclude-libs,ALL,-z,defs",
+                                 "-Xlinker", "-soname=" + soname, "-o", folder.file("kernels.so"),
+                                 folder.file("kernels.o"), runtime, "-ldl"});
   if (runtime.extension() != ".a") {
     command.insert(command.end(), {"-Xlinker", "-rpath=" + runtime.parent_path().string()});
   }
@@ -118,7 +128,7 @@ void compile(const SourceOptions& source_options, const CompileOptions& options)
   graph.name = options.name.empty() ? codegen::to_identifier(own_name) : options.name;
   codegen::Library library = codegen::compile_library({&graph, 1}, options.targets, kind == ".so");
   if (kind == ".a") library.object = codegen::write_archive(library.object, graph.name + ".o");
-  if (kind == ".so") library.object = link_shared(library.object, runtime);
+  if (kind == ".so") library.object = link_shared(library.object, output.filename(), runtime);
 
   io::AtomicFile declarations(header);
   declarations.write(library.header);

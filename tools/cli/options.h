@@ -13,6 +13,7 @@ struct SourceOptions {
   std::vector<std::string> dims;    ///< NAME=N.
   std::string function;             ///< Which one, of a library's.
   bool dynamic = false;             ///< Compiles for any extents, rather than for those of the inputs.
+  bool map = false;                 ///< Shares mappings of the inputs and of external weights.
 };
 
 struct DumpOptions {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 #include "sinter/codegen/plan/compile.h"
 #include "sinter/codegen/plan/explain.h"
@@ -20,6 +21,7 @@
 namespace sinter::cli {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using Clock = RunOptions::Clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
@@ -49,8 +51,7 @@ Plan make_plan(Source& source, const std::string& function, Context& context, co
     for (const codegen::Parameter& input : source.graph->inputs) needed.push_back(input.name);
     check_names(source.inputs, needed);
     const Progress progress("compiling");
-    const codegen::Graph graph = std::move(*source.graph);  // Unpacked weights go with it.
-    return compile(graph, context, options);
+    return compile(std::move(*source.graph), context, options);  // Each weight is freed once it is packed.
   }
   if (function.empty() ? source.functions.size() != 1 : std::ranges::count(source.functions, function) == 0) {
     throw Error(fmt::format("--function must be one of [{}]", fmt::join(source.functions, ", ")));
@@ -61,13 +62,40 @@ Plan make_plan(Source& source, const std::string& function, Context& context, co
   return plan;
 }
 
+/// Whether the name is that of a result: outN.npy or inoutN.npy.
+bool names_result(std::string_view name) {
+  if (name.starts_with("in")) name.remove_prefix(2);
+  return name.starts_with("out") && name.ends_with(".npy") && name.size() > 7 &&
+         name.find_first_not_of("0123456789", 3) == name.size() - 4;
+}
+
+/// Removes the results of earlier runs that this one has not replaced, unless it took them as inputs.
+void remove_stale_results(const fs::path& folder, const std::set<fs::path>& fresh,
+                          const std::vector<std::string>& inputs) {
+  for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder), {})) {
+    if (fresh.contains(path) || !names_result(path.filename().native())) continue;
+    const auto is_same_file = [&](const std::string& input) {
+      std::error_code unknown;
+      return fs::equivalent(input, path, unknown);
+    };
+    if (fs::is_regular_file(fs::symlink_status(path)) && io::is_marked_npy(path) &&
+        std::ranges::none_of(inputs, is_same_file)) {
+      fs::remove(path);
+    } else {
+      fmt::print("{}  is not from this run, and was left as it was\n", path.string());
+    }
+  }
+}
+
 /// A plan with a context and all its arguments.
-class Call {
+class Invocation {
  public:
-  Call(Source source, const std::string& function, const ExecutionOptions& options, const RunOptions* limits)
+  Invocation(Source source, const std::string& function, const ExecutionOptions& options,
+             const RunOptions* limits)
       : context_({.backend = options.backend, .threads = options.threads, .target = options.target}),
         plan_(make_plan(source, function, context_, limits)),
-        inputs_(std::move(source.inputs)) {
+        inputs_(std::move(source.inputs)),
+        input_files_(std::move(source.input_files)) {
     for (const sinter_parameter& parameter : plan_.inputs()) {
       const io::Array& array = inputs_.at(parameter.name);
       sinter_tensor& tensor = tensors_.emplace_back(array.view());
@@ -87,7 +115,8 @@ class Call {
   void run(const RunOptions* options = nullptr) { plan_.run(context_, pointers_.data(), options).check(); }
 
   /// Writes the results as outN.npy and the updated inouts as inoutN.npy, and lists them.
-  void save(const std::filesystem::path& folder) const {
+  void save(const fs::path& folder) const {
+    std::set<fs::path> fresh;
     int outputs = 0;
     int inouts = 0;
     for (std::size_t position = 0; position < tensors_.size(); ++position) {
@@ -97,10 +126,12 @@ class Call {
           folder / (position < plan_.inputs().size() ? fmt::format("inout{}.npy", inouts++)
                                                      : fmt::format("out{}.npy", outputs++));
       const sinter_tensor& tensor = tensors_[position];
-      io::save_npy(path, tensor);
+      io::save_npy(path, tensor, /*is_marked=*/true);
+      fresh.insert(path);
       fmt::print("{}  {}: {}\n", path, parameter.name,
                  io::describe(static_cast<Type>(tensor.type), std::span(tensor.shape, tensor.rank)));
     }
+    remove_stale_results(folder, fresh, input_files_);
   }
 
  private:
@@ -113,6 +144,7 @@ class Call {
   Context context_;
   Plan plan_;
   std::map<std::string, io::Array> inputs_;
+  std::vector<std::string> input_files_;
   std::vector<std::shared_ptr<std::byte>> written_;
   std::vector<sinter_tensor> tensors_;
   std::vector<const sinter_tensor*> pointers_;
@@ -145,7 +177,7 @@ std::pair<Clock::duration, Sample> median_sample(const std::function<void(Sample
   return *middle;
 }
 
-double median_nanoseconds(Call& call) {
+double median_nanoseconds(Invocation& call) {
   std::int64_t calls = 1;
   const auto batch = [&] {
     for (std::int64_t i = 0; i < calls; ++i) call.run();
@@ -168,9 +200,9 @@ void run(const SourceOptions& source_options, const ExecutionOptions& options) {
   }
   Profile profile;
   try {
-    Call call(load_source(source_options), source_options.function, options, &limits);
+    Invocation call(load_source(source_options), source_options.function, options, &limits);
     std::error_code error;
-    std::filesystem::create_directories(options.output_dir, error);
+    fs::create_directories(options.output_dir, error);
     if (error) throw Error(fmt::format("cannot make the folder {}: {}", options.output_dir, error.message()));
     if (wants_profile(options)) limits.profile = &profile;
     call.run(&limits);
@@ -188,7 +220,7 @@ void bench(const SourceOptions& source_options, const ExecutionOptions& options)
   Source source;
   const Milliseconds loading = time([&] { source = load_source(source_options); });
   if (source.graph) make_up_inputs(source);
-  std::optional<Call> call;
+  std::optional<Invocation> call;
   const Milliseconds first_call =
       time([&] { call.emplace(std::move(source), source_options.function, options, nullptr).run(); });
   const double nanoseconds = median_nanoseconds(*call);

@@ -49,8 +49,8 @@ std::int64_t parse_extent(const std::string& text) {
 Graph import_onnx(const SourceOptions& options, [[maybe_unused]] Dims& dims,
                   [[maybe_unused]] Source& source) {
 #ifdef SINTER_HAS_ONNX
-  onnx::Imported imported =
-      onnx::import_model(options.file, {.dims = dims, .samples = source.inputs, .dynamic = options.dynamic});
+  onnx::Imported imported = onnx::import_model(
+      options.file, {.dims = dims, .samples = source.inputs, .dynamic = options.dynamic, .map = options.map});
   for (const std::string& name : imported.folded_inputs) source.inputs.erase(name);
   if (!options.dynamic) dims.clear();
   return std::move(imported.graph);
@@ -104,7 +104,10 @@ codegen::Bits make_up_element(Type type, std::mt19937& random) {
 Source load_source(const SourceOptions& options) {
   Source source;
   Dims dims = parse_pairs("--dim", options.dims, parse_extent);
-  source.inputs = parse_pairs("--input", options.inputs, io::load_npy);
+  source.inputs = parse_pairs("--input", options.inputs, [&](const std::string& file) {
+    source.input_files.push_back(file);
+    return io::load_npy(file, {.map = options.map});
+  });
 
   const std::filesystem::path path = options.file;
   if (path.extension() == ".so") {

@@ -20,6 +20,7 @@ struct Source {
   std::optional<codegen::Graph> graph;
 
   std::map<std::string, io::Array> inputs;
+  std::vector<std::string> input_files;
   /// The values of the graph's symbols, by id, as far as they are known.
   std::map<int, std::int64_t> symbols;
 };

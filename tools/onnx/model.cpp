@@ -206,7 +206,7 @@ class Attempt {
 
 Imported import_parsed(::onnx::ModelProto model, const std::string& path, const ImportOptions& options) {
   check_option_names(model.graph(), options);
-  TensorReader tensors(path);
+  TensorReader tensors(path, {.map = options.map});
   Functions functions(model);
   // Which inputs decide shapes shows only as nodes ask for their values.
   std::set<std::string> folded;

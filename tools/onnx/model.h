@@ -18,6 +18,8 @@ struct ImportOptions {
   std::map<std::string, io::Array> samples;
   /// Checks `dims` and the samples' shapes against the model, but keeps every named dimension dynamic.
   bool dynamic = false;
+  /// Shares a mapping of external data, which must then not be rewritten in place, instead of reading it.
+  bool map = false;
 };
 
 struct Imported {

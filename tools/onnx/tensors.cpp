@@ -96,7 +96,8 @@ Type element_type(std::int64_t data_type) {
   return static_cast<Type>(found - kTypes.begin());
 }
 
-TensorReader::TensorReader(const std::string& model_path) : folder_(fs::absolute(model_path).parent_path()) {}
+TensorReader::TensorReader(const std::string& model_path, io::ReadOptions options)
+    : folder_(fs::absolute(model_path).parent_path()), options_(options) {}
 
 const io::Array& TensorReader::read(TensorProto& tensor) {
   if (const auto found = arrays_.find(&tensor); found != arrays_.end()) return found->second;
@@ -138,7 +139,8 @@ codegen::ConstantData TensorReader::external_bytes(const TensorProto& tensor, st
   if (!fs::is_regular_file(path, error)) {
     throw Error(fmt::format("its external data {:?} is not a file in the model's folder", location));
   }
-  return files_.try_emplace(path, path.string()).first->second.part(offset, size);
+  if (files_.size() > 64) files_.clear();  // Each is open, and a model may have a file for every tensor.
+  return files_.try_emplace(path, path.string(), options_).first->second.part(offset, size);
 }
 
 }  // namespace sinter::onnx

@@ -20,15 +20,16 @@ Type element_type(std::int64_t data_type);
 /// Turns the tensors of one model into arrays, each once.
 class TensorReader {
  public:
-  explicit TensorReader(const std::string& model_path);
+  TensorReader(const std::string& model_path, io::ReadOptions options);
 
-  /// Takes the bytes out of `tensor`, so that weights are in memory once. External data is mapped.
+  /// Takes the bytes out of `tensor`, so that weights are in memory once.
   const io::Array& read(::onnx::TensorProto& tensor);
 
  private:
   codegen::ConstantData external_bytes(const ::onnx::TensorProto& tensor, std::int64_t size);
 
   std::filesystem::path folder_;
+  io::ReadOptions options_;
   std::map<std::filesystem::path, io::FileBytes> files_;
   std::map<const ::onnx::TensorProto*, io::Array> arrays_;
 };
