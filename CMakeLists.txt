@@ -10,12 +10,14 @@ option(SINTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SINTER_INSTALL "Install Sinter" ${PROJECT_IS_TOP_LEVEL})
 option(SINTER_RUNTIME_ONLY "Build only the runtime, which needs no LLVM" OFF)
 option(SINTER_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+option(SINTER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
   endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  include(cmake/conda.cmake)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -29,6 +31,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 # Clang reports the deprecated call inside libstdc++ 12's own stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+if(SINTER_SANITIZE)
+  # These three would add a check to every use of a pointer, which is slow to compile.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr,null,alignment -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 # Headers are spelled sinter/FOLDER/NAME.h, in the build tree as in an installed one.
 set(SINTER_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)

@@ -1,4 +1,4 @@
-/* The C interface between compiled code and the executor. Plain C99. */
+/* How to call compiled code, in plain C99. Structs only ever gain fields at their ends. */
 #ifndef SINTER_ABI_H
 #define SINTER_ABI_H
 
@@ -64,11 +64,11 @@ typedef struct sinter_plan sinter_plan;
 
 /* An exported function: one plan for each kind of CPU, the most demanding first. */
 typedef struct sinter_function {
-  int32_t abi_version;
+  int32_t abi_version; /* that of its plans, which may be newer than SINTER_ABI_VERSION */
   int32_t variant_count;
   const char* name;
   const sinter_plan* const* variants;
-  void** loaded; /* a writable word, null at first, where the runtime keeps the variant that it chose */
+  void** loaded; /* a writable word, null at first, where the runtime keeps its sinter_loaded */
 } sinter_function;
 
 /* What a shared library of exported functions defines under the name `sinter_exports`. */

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "sinter/runtime/argsort.h"
+#include "sinter/runtime/routines.h"
 
 namespace sinter {
 namespace {
@@ -55,27 +55,14 @@ Status& operator<<(Status& status, List list) {
 
 }  // namespace
 
-sinter_kernel kernel_of(const sinter_step& step) {
-  return step.kernel != nullptr ? step.kernel : argsort_kernel;
-}
-
-std::int64_t padded(std::int64_t bytes, std::int64_t times) {
-  constexpr std::int64_t kTooMuch = std::int64_t{1} << 56;
-  constexpr std::int64_t kLine = 64;
-  std::int64_t total = (std::clamp<std::int64_t>(bytes, 0, kTooMuch) + kLine - 1) / kLine * kLine;
-  return __builtin_mul_overflow(total, times, &total) ? kTooMuch : std::min(total, kTooMuch);
-}
-
-/// The hardware fetches far past the end of a worker's tiles, and would take lines from the next worker.
-static std::int64_t scratch_stride(std::int64_t bytes) { return bytes == 0 ? 0 : padded(bytes) + (64 << 10); }
-
 Binding::Binding(const LoadedPlan& loaded)
     : serial_(loaded.serial),
       loaded_(&loaded),
       plan_(loaded.definition.get()),
       parameter_count_(plan_->input_count + plan_->output_count),
       operands_(parameter_count_),
-      values_(plan_->formula_count) {
+      values_(plan_->formula_count),
+      grains_(plan_->step_count) {
   for (int i = 0; i < parameter_count_; ++i) {
     operands_[i].written = (plan_->parameters[i].flags & SINTER_WRITTEN) != 0;
     operands_[i].alignment_mask = kTypes[plan_->parameters[i].type].bytes - 1;
@@ -127,11 +114,8 @@ Status Binding::measure(const sinter_tensor* const* tensors, int count) {
   for (int i = 0; i < parameter_count_; ++i) {
     if ((i >= plan_->input_count && !passes(check_shape(i))) || !passes(check_layout(i))) return status;
   }
-  undo_bytes_ = 0;
-  for (const sinter_overwrite& overwrite : overwrites()) {
-    const sinter_tensor part = slice(overwrite, tensor(overwrite.parameter));
-    undo_bytes_ = padded(undo_bytes_ + padded(layout::element_count(part) * layout::element_bytes(part)));
-  }
+  undo_bytes_ = sinter::undo_bytes(*plan_, values_);
+  most_bytes_threads_ = 0;
   measured_ = true;
   return status;
 }
@@ -261,7 +245,7 @@ Status Binding::check_requirements() const {
 }
 
 Status Binding::check_layout(int parameter) {
-  Operand& operand = operands_[parameter];
+  BoundTensor& operand = operands_[parameter];
   const sinter_tensor& given = operand.tensor;
   const auto reach = layout::reach(given);
   if (!reach) {
@@ -287,16 +271,10 @@ Status Binding::check_layout(int parameter) {
   return {};
 }
 
-std::int64_t Binding::bytes_needed(int threads) const {
-  std::int64_t scratch = 0;
-  for (const sinter_step& step : std::span(plan_->steps, plan_->step_count)) {
-    // A step that these sizes skip may be the one that smaller sizes use.
-    const std::int64_t tasks = values_[step.tasks];
-    const std::int64_t workers = tasks > 0 ? std::min<std::int64_t>(tasks, threads) : threads;
-    const std::int64_t bytes = values_[step.scratch_bytes];
-    scratch = std::max(scratch, padded(scratch_stride(bytes), workers - 1) + padded(bytes));
-  }
-  return padded(values_[plan_->arena_bytes]) + scratch;
+std::int64_t Binding::most_bytes_needed(int threads) {
+  if (most_bytes_threads_ != threads) most_bytes_ = most_bytes_up_to(*plan_, values_, threads);
+  most_bytes_threads_ = threads;
+  return most_bytes_;
 }
 
 void Binding::place(const Workspace& workspace, Crew& crew) {
@@ -308,8 +286,8 @@ void Binding::place(const Workspace& workspace, Crew& crew) {
   for (const sinter_step& step : std::span(plan_->steps, plan_->step_count)) {
     if (values_[step.tasks] > 0) {
       steps_.push_back(&step);
-      jobs_.push_back({kernel_of(step), argument, values_[step.tasks], values_[step.cycles], scratch,
-                       scratch_stride(values_[step.scratch_bytes])});
+      jobs_.push_back({step.kernel, argument, values_[step.tasks], values_[step.cycles], find_routine(step),
+                       scratch, scratch_stride(values_[step.scratch_bytes]), &grains_[&step - plan_->steps]});
       crew.assign(jobs_.back(), workspace.threads);
     }
     for (const auto [kind, index] : std::span(step.arguments, step.argument_count)) {
@@ -333,16 +311,16 @@ sinter_tensor Binding::observed(int i) const {
   return tensor;
 }
 
-bool Binding::is_addressable(const Operand& operand) const {
+bool Binding::is_addressable(const BoundTensor& operand) const {
   const auto address = reinterpret_cast<std::uintptr_t>(operand.tensor.data);
   return (address != 0 && (address & operand.alignment_mask) == 0) || operand.reach.empty();
 }
 
-bool Binding::overlaps_another(const Operand& operand) const {
-  const auto address = [](const Operand& of) { return reinterpret_cast<std::intptr_t>(of.tensor.data); };
+bool Binding::overlaps_another(const BoundTensor& operand) const {
+  const auto address = [](const BoundTensor& of) { return reinterpret_cast<std::intptr_t>(of.tensor.data); };
   const std::intptr_t begin = address(operand) + operand.reach.begin;
   const std::intptr_t end = address(operand) + operand.reach.end;
-  for (const Operand& other : operands_) {
+  for (const BoundTensor& other : operands_) {
     if (address(other) + other.reach.begin < end && begin < address(other) + other.reach.end &&
         &other != &operand && layout::overlap(operand.tensor, other.tensor)) {
       return true;
@@ -352,7 +330,7 @@ bool Binding::overlaps_another(const Operand& operand) const {
 }
 
 bool Binding::needs_copy(int parameter) const {
-  const Operand& operand = operands_[parameter];
+  const BoundTensor& operand = operands_[parameter];
   return operand.has_other_strides || (operand.written && overlaps_another(operand));
 }
 

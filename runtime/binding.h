@@ -9,6 +9,7 @@
 #include "sinter/runtime/crew.h"
 #include "sinter/runtime/layout.h"
 #include "sinter/runtime/loaded_plan.h"
+#include "sinter/runtime/scratch.h"
 
 namespace sinter {
 
@@ -20,10 +21,6 @@ struct Workspace {
 
   friend bool operator==(const Workspace&, const Workspace&) = default;
 };
-
-[[nodiscard]] sinter_kernel kernel_of(const sinter_step& step);
-/// Rounds up so that neighbours in a workspace share no cache line. Saturates, at a size that nobody has.
-[[nodiscard]] std::int64_t padded(std::int64_t bytes, std::int64_t times = 1);
 
 /// A plan as one context last ran it. Each layer is worked out again only when what it rests on changes:
 ///
@@ -57,12 +54,16 @@ class Binding {
   }
   [[nodiscard]] std::int64_t value(sinter_slot slot) const { return values_[slot]; }
   [[nodiscard]] const sinter_tensor& tensor(int parameter) const { return operands_[parameter].tensor; }
-  [[nodiscard]] std::int64_t bytes_needed(int threads) const;
+  [[nodiscard]] std::int64_t bytes_needed(int threads) const {
+    return working_bytes(*plan_, values_, threads);
+  }
+  /// With room to undo, for these sizes and all smaller ones.
+  [[nodiscard]] std::int64_t most_bytes_needed(int threads);
   [[nodiscard]] std::int64_t undo_bytes() const { return undo_bytes_; }
 
   void place(const Workspace& workspace, Crew& crew);
   [[nodiscard]] bool is_placed_in(const Workspace& workspace) const { return workspace_ == workspace; }
-  [[nodiscard]] std::span<const Job> jobs() const { return jobs_; }
+  [[nodiscard]] std::span<Job> jobs() { return jobs_; }
   [[nodiscard]] const sinter_step& step_of(std::size_t job) const { return *steps_[job]; }
   /// Where the undo copies start in the workspace.
   [[nodiscard]] std::int64_t undo_offset() const { return undo_offset_; }
@@ -86,7 +87,7 @@ class Binding {
   Status complaint(int parameter, Status::Code code = Status::Code::error) const;
 
  private:
-  struct Operand {
+  struct BoundTensor {
     sinter_tensor tensor;
     layout::Reach reach;
     std::uintptr_t alignment_mask;
@@ -108,8 +109,8 @@ class Binding {
   Status infer_outputs();
   [[nodiscard]] sinter_tensor described(int parameter) const;
   [[nodiscard]] bool has_scalars_of(const sinter_tensor* const* tensors) const;
-  [[nodiscard]] bool is_addressable(const Operand& operand) const;
-  [[nodiscard]] bool overlaps_another(const Operand& operand) const;
+  [[nodiscard]] bool is_addressable(const BoundTensor& operand) const;
+  [[nodiscard]] bool overlaps_another(const BoundTensor& operand) const;
   bool point_anew(const sinter_tensor* const* tensors);
 
   std::uint64_t serial_ = 0;
@@ -120,13 +121,16 @@ class Binding {
   bool direct_ = false;
   bool reads_output_strides_ = false;
   Workspace workspace_;
-  std::vector<Operand> operands_;
+  std::vector<BoundTensor> operands_;
   std::vector<Job> jobs_;  ///< For the steps that have tasks.
   std::vector<sinter_slot> scalars_;
   std::vector<const sinter_step*> steps_;
   std::vector<std::int64_t> values_;
   std::vector<std::int64_t> arguments_;
   std::vector<Patch> patches_;
+  std::vector<Grain> grains_;  ///< By step, so that they outlast a change of sizes.
+  std::int64_t most_bytes_ = 0;
+  int most_bytes_threads_ = 0;  ///< Zero until `most_bytes_` is worked out.
   std::int64_t undo_offset_ = 0;
   std::int64_t undo_bytes_ = 0;
 };

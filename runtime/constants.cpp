@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 #include <string>
 
 #include "sinter/runtime/executor.h"
 #include "sinter/runtime/memory.h"
-#include "sinter/runtime/process.h"
+#include "sinter/runtime/routines.h"
+#include "sinter/runtime/weak_table.h"
 
 namespace sinter {
 namespace {
@@ -21,6 +21,10 @@ struct Lineage {
   std::string key;
   std::vector<std::weak_ptr<const void>> origins;
 
+  [[nodiscard]] bool has_lapsed() const {
+    return std::ranges::any_of(origins, &std::weak_ptr<const void>::expired);
+  }
+
   void add(std::int64_t number) { key.append(reinterpret_cast<const char*>(&number), sizeof number); }
   void add(std::string_view text) {
     add(std::ssize(text));
@@ -28,40 +32,24 @@ struct Lineage {
   }
 };
 
-class SharedConstants {
- public:
-  /// The bytes of that lineage. If there are none, `candidate` takes the place.
-  static Bytes share(const Lineage& lineage, Bytes candidate) {
-    const auto lock = process::lock();
-    static auto* const table = new SharedConstants;
-    table->sweep();
-    Entry& entry = table->entries_[lineage.key];
-    if (entry.has_origins()) {
-      if (Bytes known = entry.bytes.lock()) return known;
-    }
-    entry = {candidate, lineage.origins};
-    return candidate;
-  }
-
- private:
-  struct Entry {
-    std::weak_ptr<const void> bytes;
-    std::vector<std::weak_ptr<const void>> origins;
-
-    [[nodiscard]] bool has_origins() const {
-      return std::ranges::none_of(origins, [](const auto& origin) { return origin.expired(); });
-    }
-  };
-
-  void sweep() {
-    if (entries_.size() < sweep_at_) return;
-    std::erase_if(entries_, [](const auto& item) { return item.second.bytes.expired(); });
-    sweep_at_ = 2 * entries_.size() + 16;
-  }
-
-  std::map<std::string, Entry> entries_;
-  std::size_t sweep_at_ = 0;
+/// What a setup has made.
+struct Packed {
+  Bytes bytes;
+  Lineage lineage;
 };
+
+Bytes find_packed(const Lineage& lineage) {
+  const auto known = WeakTable<const Packed>::find(lineage.key);
+  return known && !known->lineage.has_lapsed() ? Bytes(known, known->bytes.get()) : nullptr;
+}
+
+/// Another thread's bytes, if it was quicker. Once an origin is gone, its address may be another's.
+Bytes share_packed(const Lineage& lineage, Bytes bytes) {
+  const auto packed = WeakTable<const Packed>::share(
+      lineage.key, std::make_shared<const Packed>(std::move(bytes), lineage),
+      [&](const Packed& known) { return !known.lineage.has_lapsed() && !lineage.has_lapsed(); });
+  return {packed, packed->bytes.get()};
+}
 
 std::span<const sinter_argument> arguments_of(const sinter_step& step) {
   return {step.arguments, static_cast<std::size_t>(step.argument_count)};
@@ -75,11 +63,12 @@ void drop_pages(const sinter_constant& constant) {
   if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);
 }
 
-class Loader {
+class Packer {
  public:
-  Loader(const PlanSource& source, Executor& executor, const RunOptions* options)
-      : plan_(*source.definition),
-        sources_(source.constants),
+  Packer(const sinter_plan& plan, std::vector<PlanSource::Constant> sources, Executor& executor,
+         const RunOptions* options)
+      : plan_(plan),
+        sources_(std::move(sources)),
         executor_(executor),
         options_(options),
         lineages_(plan_.constant_count),
@@ -106,6 +95,7 @@ class Loader {
         urgency[source] = std::max(urgency[source], urgency[i]);
       });
     }
+    for (PlanSource::Constant& source : sources_) source.owner.reset();  // `bytes_` has those that are read.
     std::ranges::sort(missing);
     for (const auto& entry : missing) make(entry.second);
     return std::move(bytes_);
@@ -147,8 +137,8 @@ class Loader {
   /// Takes the bytes, if they exist already.
   bool find(int i) {
     const sinter_constant& constant = plan_.constants[i];
-    bytes_[i] = constant.setup == nullptr ? Bytes(sources_[i].owner, constant.data)
-                                          : SharedConstants::share(lineages_[i], nullptr);
+    bytes_[i] =
+        constant.setup == nullptr ? Bytes(sources_[i].owner, constant.data) : find_packed(lineages_[i]);
     return constant.setup == nullptr || bytes_[i] != nullptr;
   }
 
@@ -161,9 +151,10 @@ class Loader {
                               ? reinterpret_cast<std::int64_t>(bytes_[index].get())
                               : value(index));
     }
-    const Job job{kernel_of(setup), arguments.data(), value(setup.tasks), value(setup.cycles)};
+    const Job job{setup.kernel, arguments.data(), value(setup.tasks), value(setup.cycles),
+                  find_routine(setup)};
     executor_.run_once(job, value(setup.scratch_bytes), options_).check();
-    bytes_[i] = SharedConstants::share(lineages_[i], bytes_[i]);
+    bytes_[i] = share_packed(lineages_[i], bytes_[i]);
 
     for_sources(setup, i, [&](int source) {
       // Even if steps read it too: a gather from a table brings back only the pages that it needs.
@@ -183,8 +174,9 @@ class Loader {
 
 }  // namespace
 
-std::vector<Bytes> load_constants(const PlanSource& source, Executor& executor, const RunOptions* options) {
-  return Loader(source, executor, options).load();
+std::vector<Bytes> load_constants(const sinter_plan& plan, std::vector<PlanSource::Constant> sources,
+                                  Executor& executor, const RunOptions* options) {
+  return Packer(plan, std::move(sources), executor, options).load();
 }
 
 }  // namespace sinter

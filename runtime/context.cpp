@@ -29,6 +29,14 @@ ContextOptions completed(ContextOptions options) {
   if (!options.observer.receive && !options.observer.names.empty()) {
     throw Error("the observer has names, but no function to receive their values");
   }
+  if (options.observer.receive) {
+    // The observer may well compute with what it sees, and this context is busy then.
+    options.observer.receive = [receive = std::move(options.observer.receive)](std::string_view name,
+                                                                               const sinter_tensor& value) {
+      const Context::Scope scope(Context::thread_default());
+      receive(name, value);
+    };
+  }
   return options;
 }
 
@@ -42,14 +50,18 @@ Backend& backend_for(const ContextOptions& options) {
   return backend;
 }
 
+struct CompilationKeys {
+  std::vector<std::vector<std::string>> known;
+};
+
 int key_for(const ContextOptions& options) {
   std::vector<std::string> parts = options.observer.names;
   parts.insert(parts.end(), {options.backend, options.target, options.observer.receive ? "observed" : "",
                              options.flush_subnormals ? "flushed" : ""});
   const auto lock = process::lock();
-  static auto* const known = new std::vector<std::vector<std::string>>;
-  const auto position = std::ranges::find(*known, parts) - known->begin();
-  if (position == std::ssize(*known)) known->push_back(std::move(parts));
+  auto& known = process::shared<CompilationKeys>().known;
+  const auto position = std::ranges::find(known, parts) - known.begin();
+  if (position == std::ssize(known)) known.push_back(std::move(parts));
   return static_cast<int>(position) + 1;
 }
 
@@ -64,7 +76,12 @@ Context::Context(ContextOptions options, bool is_default)
     : options_(completed(std::move(options))),
       backend_(&backend_for(options_)),
       compilation_key_(key_for(options_)),
-      executor_(std::make_unique<Executor>(options_, *backend_, is_default)) {}
+      executor_(std::make_unique<Executor>(options_, backend_, is_default)) {
+  // Its workers run the runtime's code, and so does a thread with a default context when it ends.
+  static constinit std::atomic<bool> is_kept = false;
+  if (!is_kept.exchange(true)) process::keep_loaded(&is_kept);
+  process::watch_exit();
+}
 
 Context::~Context() = default;
 
@@ -74,7 +91,6 @@ Context& Context::thread_default() {
   if (default_context != nullptr) return *default_context;
   static pthread_key_t key;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  process::keep_loaded(&key);
   pthread_once(&once, [] {
     pthread_key_create(&key, [](void* context) {
       current_ = default_context = nullptr;

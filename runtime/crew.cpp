@@ -48,15 +48,36 @@ void Crew::assign(Job& job, int threads) {
   const std::int64_t most = std::min<std::int64_t>(threads, job.tasks);
   std::int64_t shares = 1;
   while (shares < most && (shares + 1) * (shares + 1) * kCyclesPerThreadSquared <= cycles) ++shares;
-  job.shares = static_cast<int>(shares);
   job.crew = this;
+  job.threads = threads;
+  job.most_shares = static_cast<int>(shares);
+  job.is_plain = shares == 1 && job.routine == nullptr;
+  if (force_threads_) job.grain = nullptr;
+  split(job, job.most_shares);
+  if (std::ssize(remainders_) < shares && shares > 1) remainders_ = std::vector<Remainder>(threads);
+}
+
+void Crew::split(Job& job, int shares) const {
+  job.shares = shares;
   job.pieces = 0;
   if (shares == 1) return;
-  const std::int64_t pieces_each = std::min(cycles / kCyclesPerPiece / shares, kMostPieces);
+  const std::int64_t pieces_each =
+      force_threads_ ? kMostPieces : std::min(job.cycles / kCyclesPerPiece / shares, kMostPieces);
   if (pieces_each >= kFewestPieces && job.tasks > shares) {
     job.pieces = std::min(pieces_each * shares, job.tasks);
   }
-  if (std::ssize(remainders_) < shares) remainders_ = std::vector<Remainder>(threads);
+}
+
+bool Crew::run_tuned(Job& job) {
+  if (job.routine != nullptr) return job.routine(*this, job);
+  const auto run_shares = [&] { return job.shares > 1 ? run_together(job) : run_alone(job); };
+  if (job.grain == nullptr) return run_shares();
+  if (const int shares = job.shares_at(tuner_.grain_for(job)); shares != job.shares) split(job, shares);
+  if (!tuner_.is_in_trial()) return run_shares();
+  const auto start = RunOptions::Clock::now();
+  const bool succeeded = run_shares();
+  tuner_.record(job, RunOptions::Clock::now() - start);
+  return succeeded;
 }
 
 bool Crew::run_together(const Job& job) {
@@ -125,26 +146,27 @@ std::int32_t Crew::refuel(sinter_worker* worker) {
 }
 
 bool Crew::may_go_on() noexcept {
-  if (options_ != nullptr) {
-    if (options_->stop.stop_requested()) {
-      fail(Status(Status::Code::aborted, "aborted: a stop was requested"));
-    } else if (options_->deadline != RunOptions::Clock::time_point::max() &&
-               RunOptions::Clock::now() >= options_->deadline) {
-      fail(Status(Status::Code::aborted, "aborted: the deadline has passed"));
-    } else if (options_->should_stop && !asking_.exchange(true, std::memory_order_acquire)) {
-      ask_user();
-      asking_.store(false, std::memory_order_release);
-    }
+  // Only one thread at a time may call should_stop.
+  if (options_ != nullptr && !(options_->should_stop && asking_.exchange(true, std::memory_order_acquire))) {
+    if (const Status status = check_abort(*options_); !status.ok()) fail(status);
+    if (options_->should_stop) asking_.store(false, std::memory_order_release);
   }
   return !failed_.load(std::memory_order_relaxed);
 }
 
-void Crew::ask_user() noexcept {
-  try {
-    if (options_->should_stop()) fail(Status(Status::Code::aborted, "aborted: a stop was requested"));
-  } catch (...) {
-    fail(Status(Status::Code::aborted, "aborted: should_stop threw an exception"));
+Status check_abort(const RunOptions& options) noexcept {
+  using Clock = RunOptions::Clock;
+  if (options.stop.stop_requested()) return {Status::Code::aborted, "aborted: a stop was requested"};
+  if (options.deadline != Clock::time_point::max() && Clock::now() >= options.deadline) {
+    return {Status::Code::aborted, "aborted: the deadline has passed"};
   }
+  try {
+    if (options.should_stop && options.should_stop())
+      return {Status::Code::aborted, "aborted: a stop was requested"};
+  } catch (...) {
+    return {Status::Code::aborted, "aborted: should_stop threw an exception"};
+  }
+  return {};
 }
 
 Status failure_of(std::int32_t status, std::int64_t first, std::int64_t second) {

@@ -7,29 +7,14 @@
 #include <vector>
 
 #include "sinter/runtime/context.h"
+#include "sinter/runtime/grain_tuner.h"
+#include "sinter/runtime/job.h"
 #include "sinter/runtime/status.h"
 #include "sinter/runtime/thread_pool.h"
 
 namespace sinter {
 
-class Crew;
-
 inline constexpr int kMostThreads = 4096;
-
-/// A step with numbers for all its formulas. Workers only read it, so it stays in their caches between runs.
-struct Job {
-  sinter_kernel kernel;
-  const std::int64_t* arguments;
-  std::int64_t tasks;
-  std::int64_t cycles;
-  std::byte* scratch = nullptr;
-  std::int64_t scratch_stride = 0;
-
-  // `Crew::assign` fills these in.
-  int shares = 1;
-  std::uint32_t pieces = 0;  ///< How finely the shares can be rebalanced; zero for not at all.
-  Crew* crew = nullptr;
-};
 
 /// For kernels written in C++: spends fuel, and says whether to stop.
 inline bool must_stop(sinter_worker& worker, std::int64_t cycles) {
@@ -38,6 +23,9 @@ inline bool must_stop(sinter_worker& worker, std::int64_t cycles) {
 
 /// The meaning of a `sinter_kernel_status` and the two words of its fault.
 Status failure_of(std::int32_t status, std::int64_t first, std::int64_t second);
+
+/// An abort, if the options ask for one now.
+Status check_abort(const RunOptions& options) noexcept;
 
 /// Runs jobs on the threads of one context, and stops them all when one fails or the user asks.
 ///
@@ -56,15 +44,11 @@ class alignas(128) Crew {
   [[nodiscard]] bool flushes_subnormals() const { return flush_subnormals_; }
 
   void start(int threads);
-  /// Decides how many of the threads the job is worth.
+  /// Estimates how many of the threads the job is worth. Measurements may later give it fewer.
   void assign(Job& job, int threads);
 
   /// After a false result from either, `take_failure` must say why.
-  bool run(const Job& job) {
-    if (job.shares > 1) return run_together(job);
-    Worker worker(*this, job.scratch);
-    return call(job, 0, job.tasks, worker);
-  }
+  bool run(Job& job) { return job.is_plain && !tuner_.is_in_trial() ? run_alone(job) : run_tuned(job); }
   bool may_go_on() noexcept;
   Status take_failure();
 
@@ -96,13 +80,18 @@ class alignas(128) Crew {
     }
     return status == SINTER_KERNEL_OK;
   }
+  bool run_alone(const Job& job) {
+    Worker worker(*this, job.scratch);
+    return call(job, 0, job.tasks, worker);
+  }
+  bool run_tuned(Job& job);
+  void split(Job& job, int shares) const;
   static std::int32_t refuel(sinter_worker* worker);
   static void run_share(void* job, int share);
   bool run_together(const Job& job);
   void balance(const Job& job, int share, Worker& worker);
   void report(std::int32_t status, const Worker& worker);
   void fail(const Status& failure);
-  void ask_user() noexcept;
 
   std::atomic<bool> failed_ = false;
   bool flush_subnormals_;
@@ -115,6 +104,7 @@ class alignas(128) Crew {
   ThreadPool* pool_;
   Status failure_;
   std::atomic<bool> asking_ = false;
+  GrainTuner tuner_;  ///< Far from what workers read, since every short job writes to it.
 };
 
 }  // namespace sinter

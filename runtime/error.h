@@ -4,7 +4,7 @@
 
 namespace sinter {
 
-/// Something that the caller can put right. A bug in Sinter is a `std::logic_error`.
+/// What Sinter throws. The message says what to put right, or that the fault is Sinter's own.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -42,7 +42,7 @@ class Watch {
 
 }  // namespace
 
-Executor::Executor(const ContextOptions& options, Backend& backend, bool is_default)
+Executor::Executor(const ContextOptions& options, Backend* backend, bool is_default)
     : is_default_(is_default),
       options_(options),
       backend_(backend),
@@ -55,7 +55,8 @@ Executor::Executor(const ContextOptions& options, Backend& backend, bool is_defa
 template <class Work>
 [[gnu::always_inline]] inline Status Executor::exclusively(Work work) noexcept {
   // Only a callback can find a default context busy, so it needs no atomic exchange.
-  if (is_default_ ? is_busy() : busy_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+  if (is_default_ ? busy_.load(std::memory_order_relaxed) : busy_.exchange(true, std::memory_order_acquire))
+      [[unlikely]] {
     return {Status::Code::busy, "the context is busy with another run"};
   }
   if (is_default_) busy_.store(true, std::memory_order_relaxed);
@@ -84,7 +85,7 @@ inline Binding* Executor::binding_of(const LoadedPlan& plan) {
     return bind_and_run(plan, tensors, options);
   }
   const FloatMode mode(crew_.flushes_subnormals());
-  for (const Job& job : binding->jobs()) {
+  for (Job& job : binding->jobs()) {
     if (!crew_.run(job)) [[unlikely]] {
       return crew_.take_failure();
     }
@@ -138,7 +139,7 @@ Status Executor::bind_and_run(const LoadedPlan& plan, const sinter_tensor* const
   return run_with_undo(binding, options, undoable);
 }
 
-Status Executor::run_with_undo(const Binding& binding, const RunOptions* options, bool undoable) {
+Status Executor::run_with_undo(Binding& binding, const RunOptions* options, bool undoable) {
   const auto undone = [&](const Status& failure) {
     crew_.watch(nullptr);
     if (undoable) copy_overwrites(binding, true);
@@ -235,13 +236,13 @@ Status Executor::run_on_copies(const LoadedPlan& plan, const sinter_tensor* cons
   return {};
 }
 
-bool Executor::run_profiled(const Binding& binding, std::size_t job, Profile& profile) {
+bool Executor::run_profiled(Binding& binding, std::size_t job, Profile& profile) {
   const sinter_step& step = binding.step_of(job);
-  backend_.synchronize(options_.device);
-  const auto start = backend_.now();
+  backend_->synchronize(options_.device);
+  const auto start = backend_->now();
   if (!crew_.run(binding.jobs()[job])) return false;
-  backend_.synchronize(options_.device);
-  const auto duration = backend_.now() - start;
+  backend_->synchronize(options_.device);
+  const auto duration = backend_->now() - start;
   profile.events.push_back({step.name, step.operations, start, duration, binding.value(step.bytes),
                             binding.value(step.flops), binding.jobs()[job].shares});
   return true;
@@ -260,8 +261,6 @@ Status Executor::check_observed(const sinter_plan& plan) const {
 void Executor::observe(const Binding& binding) {
   const auto& [names, receive] = options_.observer;
   if (!receive) return;
-  // The observer may well compute with what it sees, and this context is busy.
-  const Context::Scope scope(Context::thread_default());
   const auto observed = observed_in(binding.plan());
   for (int i = 0; i < std::ssize(observed); ++i) {
     if (names.empty() || std::ranges::count(names, observed[i].name) > 0) {
@@ -290,10 +289,7 @@ Status Executor::count_scratch(const LoadedPlan& plan, const sinter_tensor* cons
                                std::int64_t& bytes) noexcept {
   return exclusively([&] {
     Status status = measure(plan, inputs, plan.definition->input_count);
-    if (status.ok()) {
-      const Binding& binding = bindings_[plan.seat];
-      bytes = binding.bytes_needed(workspace_.threads) + binding.undo_bytes();
-    }
+    if (status.ok()) bytes = bindings_[plan.seat].most_bytes_needed(workspace_.threads);
     return status;
   });
 }
@@ -329,17 +325,11 @@ Status Executor::run_once(Job job, std::int64_t scratch_bytes, const RunOptions*
   });
 }
 
-void Executor::borrow(int threads, const ParallelFor* parallel_for, std::byte* memory, std::int64_t bytes) {
-  if (parallel_for != nullptr) crew_.use(parallel_for);
-  workspace_.threads = crew_.usable(threads > 0 ? threads : options_.threads);
-  memory_is_borrowed_ = memory != nullptr;
-  if (memory_is_borrowed_) workspace_ = {memory, bytes, workspace_.threads};
-}
-
-void Executor::end_loan() {
-  crew_.use(options_.parallel_for ? &options_.parallel_for : nullptr);
-  memory_is_borrowed_ = false;
-  workspace_ = {scratch_.data(), scratch_.size(), crew_.usable(options_.threads)};
+void Executor::borrow(int threads, const ParallelFor* parallel_for, std::span<std::byte> memory) {
+  crew_.use(parallel_for);
+  memory_is_borrowed_ = memory.data() != nullptr;
+  workspace_ = memory_is_borrowed_ ? Workspace{memory.data(), std::ssize(memory), threads}
+                                   : Workspace{scratch_.data(), scratch_.size(), threads};
 }
 
 }  // namespace sinter

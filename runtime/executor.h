@@ -11,8 +11,9 @@ namespace sinter {
 /// The inside of a `Context`, and the one place where plans run: for the JIT and for C callers alike.
 class Executor {
  public:
-  /// A default context's executor belongs to one thread, and shares its pool with the others.
-  Executor(const ContextOptions& options, Backend& backend, bool is_default);
+  /// A default context's executor belongs to one thread, and shares its pool with the others. Only
+  /// profiles need the backend.
+  Executor(const ContextOptions& options, Backend* backend, bool is_default);
 
   // As in `Plan` and `Context`. Each reports `busy` while another is at work.
   Status run(const LoadedPlan& plan, const sinter_tensor* const* tensors, const RunOptions* options) noexcept;
@@ -24,14 +25,12 @@ class Executor {
   Status release_memory() noexcept;
   [[nodiscard]] std::int64_t scratch_bytes() const { return scratch_.size() + copies_.size(); }
   [[nodiscard]] bool flushes_subnormals() const { return crew_.flushes_subnormals(); }
-  [[nodiscard]] bool is_busy() const { return busy_.load(std::memory_order_relaxed); }
 
   /// Runs a job that belongs to no run, such as the packing of a constant.
   Status run_once(Job job, std::int64_t scratch_bytes, const RunOptions* options) noexcept;
 
-  /// Works with a C caller's threads and memory until `end_loan`. Null and zero keep the context's own.
-  void borrow(int threads, const ParallelFor* parallel_for, std::byte* memory, std::int64_t bytes);
-  void end_loan();
+  /// Works with a C caller's threads and memory until the next such call. For null, it uses its own.
+  void borrow(int threads, const ParallelFor* parallel_for, std::span<std::byte> memory);
 
  private:
   template <class Work>
@@ -44,9 +43,9 @@ class Executor {
   Status bind_and_run(const LoadedPlan& plan, const sinter_tensor* const* tensors, const RunOptions* options);
   Status run_on_copies(const LoadedPlan& plan, const sinter_tensor* const* tensors,
                        const RunOptions* options);
-  Status run_with_undo(const Binding& binding, const RunOptions* options, bool undoable);
+  Status run_with_undo(Binding& binding, const RunOptions* options, bool undoable);
   bool copy_overwrites(const Binding& binding, bool restore);
-  bool run_profiled(const Binding& binding, std::size_t job, Profile& profile);
+  bool run_profiled(Binding& binding, std::size_t job, Profile& profile);
   Status check_observed(const sinter_plan& plan) const;
   void observe(const Binding& binding);
 
@@ -57,7 +56,7 @@ class Executor {
   Workspace workspace_;
   std::vector<Binding> bindings_;  ///< By seat.
   const ContextOptions& options_;
-  Backend& backend_;
+  Backend* backend_;
   Block scratch_;
   Block copies_;  ///< Of operands that overlap or have other strides.
   Crew crew_;

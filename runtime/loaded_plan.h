@@ -11,22 +11,15 @@ namespace sinter {
 /// A plan whose constants are ready.
 struct LoadedPlan {
   /// Runs the setups whose results no other plan has, and frees each source after its last use. Throws.
-  LoadedPlan(const PlanSource& source, Executor& executor, const RunOptions* options);
+  LoadedPlan(PlanSource source, Executor& executor, const RunOptions* options);
   LoadedPlan(const LoadedPlan&) = delete;
   LoadedPlan& operator=(const LoadedPlan&) = delete;
   ~LoadedPlan();
-
-  /// The best variant, loaded on first use and kept in the function's word. That word belongs to the runtime
-  /// that the function was linked with, so a loader of libraries does not use it. Throws.
-  static const LoadedPlan& of(const sinter_function& function, Executor& executor, const RunOptions* options);
 
   std::size_t seat;      ///< Small, and unique among living plans: where each context keeps its binding.
   std::uint64_t serial;  ///< Never reused, and never zero.
   std::shared_ptr<const sinter_plan> definition;
   std::vector<std::shared_ptr<const void>> constants;  ///< Null where runs do not read one.
 };
-
-/// The most demanding variant that this CPU supports. Its library stays loaded from then on. Throws.
-[[nodiscard]] PlanSource best_variant(const sinter_function& function);
 
 }  // namespace sinter

@@ -8,9 +8,13 @@
 #include <cstdint>
 #include <fstream>
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
+
+#include "sinter/runtime/process.h"
 
 namespace sinter::machine {
 namespace {
@@ -21,44 +25,61 @@ struct Feature {
 };
 
 #if defined(__x86_64__)
-std::vector<Feature> known_features() {
-  __builtin_cpu_init();
-#define SINTER_FEATURE(name) {name, __builtin_cpu_supports(name) != 0}
-  return {SINTER_FEATURE("sse3"),
-          SINTER_FEATURE("ssse3"),
-          SINTER_FEATURE("sse4.1"),
-          SINTER_FEATURE("sse4.2"),
-          SINTER_FEATURE("sse4a"),
-          SINTER_FEATURE("popcnt"),
-          SINTER_FEATURE("avx"),
-          SINTER_FEATURE("avx2"),
-          SINTER_FEATURE("fma"),
-          SINTER_FEATURE("fma4"),
-          SINTER_FEATURE("xop"),
-          SINTER_FEATURE("f16c"),
-          SINTER_FEATURE("bmi"),
-          SINTER_FEATURE("bmi2"),
-          SINTER_FEATURE("lzcnt"),
-          SINTER_FEATURE("movbe"),
-          SINTER_FEATURE("gfni"),
-          SINTER_FEATURE("avxvnni"),
-          SINTER_FEATURE("avx512f"),
-          SINTER_FEATURE("avx512vl"),
-          SINTER_FEATURE("avx512bw"),
-          SINTER_FEATURE("avx512dq"),
-          SINTER_FEATURE("avx512cd"),
-          SINTER_FEATURE("avx512ifma"),
-          SINTER_FEATURE("avx512vbmi"),
-          SINTER_FEATURE("avx512vbmi2"),
-          SINTER_FEATURE("avx512bitalg"),
-          SINTER_FEATURE("avx512vnni"),
-          SINTER_FEATURE("avx512bf16"),
-          SINTER_FEATURE("avx512fp16"),
-          SINTER_FEATURE("avx512vpopcntdq")};
-#undef SINTER_FEATURE
+/// __builtin_cpu_supports finds nothing on CPUs that are neither Intel's nor AMD's.
+std::vector<Feature> detect_features() {
+  struct Leaf {
+    unsigned eax, ebx, ecx, edx;
+  };
+  const auto ask = [](unsigned number, unsigned subleaf) {
+    Leaf leaf{};
+    __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    return leaf;
+  };
+  const Leaf basic = ask(1, 0);
+  const Leaf newer = ask(7, 0);
+  const Leaf newest = newer.eax >= 1 ? ask(7, 1) : Leaf{};
+  const Leaf amd = ask(0x8000'0001, 0);
+  // The operating system must also save the wide registers.
+  unsigned saved = 0;
+  if ((basic.ecx & bit_OSXSAVE) != 0) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  const auto has = [](unsigned word, unsigned bit) { return (word & bit) != 0; };
+  const auto ymm = [&](unsigned word, unsigned bit) { return (saved & 0x06) == 0x06 && has(word, bit); };
+  const auto zmm = [&](unsigned word, unsigned bit) { return (saved & 0xe6) == 0xe6 && has(word, bit); };
+  return {{"sse2", true},
+          {"sse3", has(basic.ecx, bit_SSE3)},
+          {"ssse3", has(basic.ecx, bit_SSSE3)},
+          {"sse4.1", has(basic.ecx, bit_SSE4_1)},
+          {"sse4.2", has(basic.ecx, bit_SSE4_2)},
+          {"sse4a", has(amd.ecx, bit_SSE4a)},
+          {"popcnt", has(basic.ecx, bit_POPCNT)},
+          {"avx", ymm(basic.ecx, bit_AVX)},
+          {"avx2", ymm(newer.ebx, bit_AVX2)},
+          {"fma", ymm(basic.ecx, bit_FMA)},
+          {"fma4", ymm(amd.ecx, bit_FMA4)},
+          {"xop", ymm(amd.ecx, bit_XOP)},
+          {"f16c", ymm(basic.ecx, bit_F16C)},
+          {"bmi", has(newer.ebx, bit_BMI)},
+          {"bmi2", has(newer.ebx, bit_BMI2)},
+          {"lzcnt", has(amd.ecx, bit_LZCNT)},
+          {"movbe", has(basic.ecx, bit_MOVBE)},
+          {"gfni", has(newer.ecx, bit_GFNI)},
+          {"avxvnni", ymm(newest.eax, bit_AVXVNNI)},
+          {"avx512f", zmm(newer.ebx, bit_AVX512F)},
+          {"avx512vl", zmm(newer.ebx, bit_AVX512VL)},
+          {"avx512bw", zmm(newer.ebx, bit_AVX512BW)},
+          {"avx512dq", zmm(newer.ebx, bit_AVX512DQ)},
+          {"avx512cd", zmm(newer.ebx, bit_AVX512CD)},
+          {"avx512ifma", zmm(newer.ebx, bit_AVX512IFMA)},
+          {"avx512vbmi", zmm(newer.ecx, bit_AVX512VBMI)},
+          {"avx512vbmi2", zmm(newer.ecx, bit_AVX512VBMI2)},
+          {"avx512bitalg", zmm(newer.ecx, bit_AVX512BITALG)},
+          {"avx512vnni", zmm(newer.ecx, bit_AVX512VNNI)},
+          {"avx512bf16", zmm(newest.eax, bit_AVX512BF16)},
+          {"avx512fp16", zmm(newer.edx, bit_AVX512FP16)},
+          {"avx512vpopcntdq", zmm(newer.ecx, bit_AVX512VPOPCNTDQ)}};
 }
 #elif defined(__aarch64__)
-std::vector<Feature> known_features() {
+std::vector<Feature> detect_features() {
   const auto first = getauxval(AT_HWCAP);
   const auto second = getauxval(AT_HWCAP2);
   return {{"neon", (first & HWCAP_ASIMD) != 0},      {"fullfp16", (first & HWCAP_ASIMDHP) != 0},
@@ -67,6 +88,15 @@ std::vector<Feature> known_features() {
           {"bf16", (second & HWCAP2_BF16) != 0}};
 }
 #endif
+
+/// Detected once, because a virtual machine takes many microseconds to answer.
+const std::vector<Feature>& known_features() {
+  struct Known {
+    std::vector<Feature> features = detect_features();
+  };
+  const auto lock = process::lock();
+  return process::shared<Known>().features;
+}
 
 bool lists(std::string_view list, std::string_view item) {
   return ("," + std::string(list) + ",").find("," + std::string(item) + ",") != std::string::npos;
@@ -124,10 +154,16 @@ std::vector<std::string> features() {
 
 std::string missing_features(std::string_view wanted) {
   std::string missing;
-  for (const auto& [name, present] : known_features()) {
-    if (!present && lists(wanted, std::string("+").append(name))) {
-      missing.append(missing.empty() ? "" : ", ").append(name);
-    }
+  const std::vector<Feature>& known = known_features();
+  while (!wanted.empty()) {
+    std::string_view name = wanted.substr(0, wanted.find(','));
+    wanted.remove_prefix(std::min(name.size() + 1, wanted.size()));
+    if (name.empty() || name.starts_with('-')) continue;
+    if (name.starts_with('+')) name.remove_prefix(1);
+    const auto feature = std::ranges::find(known, name, &Feature::name);
+    if (feature != known.end() && feature->present) continue;
+    missing.append(missing.empty() ? "" : ", ").append(name);
+    if (feature == known.end()) missing.append(" (unknown to this runtime)");
   }
   return missing;
 }

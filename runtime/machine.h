@@ -16,7 +16,8 @@ namespace sinter::machine {
 
 /// The instruction sets that kernels can use, and that both the CPU and the operating system support.
 [[nodiscard]] std::vector<std::string> features();
-/// Those of a list such as "+avx2,+fma,-xop" that this machine lacks, joined with commas.
+/// Those of a list such as "+avx2,+fma,-xop" that this machine lacks or this runtime does not know, joined
+/// with commas.
 [[nodiscard]] std::string missing_features(std::string_view wanted);
 [[nodiscard]] std::string cpu_name();
 

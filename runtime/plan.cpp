@@ -1,6 +1,8 @@
 #include "sinter/runtime/plan.h"
 
 #include "sinter/runtime/executor.h"
+#include "sinter/runtime/plan_format.h"
+#include "sinter/runtime/process.h"
 
 namespace sinter {
 namespace {
@@ -11,12 +13,11 @@ namespace {
 
 }  // namespace
 
-Plan::Plan(const PlanSource& source, Context& context, const RunOptions* options)
-    : loaded_(std::make_shared<const LoadedPlan>(source, context.executor(), options)) {}
+Plan::Plan(PlanSource source, Context& context, const RunOptions* options)
+    : loaded_(std::make_shared<const LoadedPlan>(std::move(source), context.executor(), options)) {}
 
 Plan::Plan(const sinter_function& function)
-    : loaded_(std::make_shared<const LoadedPlan>(best_variant(function), Context::thread_default().executor(),
-                                                 nullptr)) {}
+    : Plan({{process::hold_library(&function), &best_variant(function)}}, Context::thread_default()) {}
 
 const sinter_plan& Plan::definition() const {
   if (!loaded_) no_plan().check();

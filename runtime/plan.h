@@ -34,9 +34,9 @@ struct LoadedPlan;
 class Plan {
  public:
   Plan() = default;
-  /// Packs the constants on the context's threads, and keeps only those that runs read. Throws.
-  Plan(const PlanSource& source, Context& context, const RunOptions* options = nullptr);
-  /// The best variant that this CPU supports. Throws.
+  /// Packs the constants on the context's threads, and lets go of each source once it is packed. Throws.
+  Plan(PlanSource source, Context& context, const RunOptions* options = nullptr);
+  /// The best variant that this CPU supports. Its library stays loaded while the plan lives. Throws.
   explicit Plan(const sinter_function& function);
 
   explicit operator bool() const { return loaded_ != nullptr; }
@@ -53,7 +53,7 @@ class Plan {
   /// reads only that of integers that sizes depend on.
   Status infer_outputs(Context& context, const sinter_tensor* const* inputs,
                        sinter_tensor* outputs) const noexcept;
-  /// What a run on inputs of these sizes needs, with room to undo its updates. Throws.
+  /// Enough for a run on inputs of these sizes or smaller ones, with room to undo its updates. Throws.
   [[nodiscard]] std::size_t scratch_bytes(Context& context, const sinter_tensor* const* inputs) const;
   /// After this, runs up to these sizes allocate nothing, unless operands overlap or must be laid out anew.
   Status reserve(Context& context, const sinter_tensor* const* inputs) const noexcept;

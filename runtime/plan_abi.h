@@ -1,10 +1,22 @@
 /* A plan is pure data, the same from the JIT and in a library. Plain C99.
  *
- * Every size in it is a `sinter_slot`: the position of the formula that computes it from the arguments. */
+ * Every size in it is a `sinter_slot`: the position of the formula that computes it from the arguments.
+ *
+ * The format grows in two ways. A record may gain fields at its end, where zero keeps the old meaning; each
+ * plan gives the sizes of its records, so any runtime can walk its tables. A plan that would go wrong on a
+ * runtime that ignores such a field sets a bit in `capabilities`. A runtime refuses bits, kinds and names
+ * that it does not know. */
 #ifndef SINTER_PLAN_ABI_H
 #define SINTER_PLAN_ABI_H
 
 #include "sinter/runtime/abi.h"
+
+/* In the abi_version of plans, functions and libraries. Version 1 lacks the fields that say "since version
+ * 2". */
+enum { SINTER_PLAN_VERSION = 2 };
+
+/* Every bit of sinter_plan.capabilities that has a meaning so far. */
+enum { SINTER_KNOWN_CAPABILITIES = 0 };
 
 typedef int32_t sinter_slot;
 
@@ -61,11 +73,16 @@ typedef struct sinter_argument {
   int32_t index;
 } sinter_argument;
 
+typedef enum sinter_step_kind {
+  SINTER_STEP_KERNEL, /* runs `kernel` on ranges of its tasks */
+  SINTER_STEP_CALL    /* calls `routine`, one of those in routines.h */
+} sinter_step_kind;
+
 /* One parallel loop. */
 typedef struct sinter_step {
   const char* name;
   const char* operations;
-  sinter_kernel kernel; /* null for the runtime's argsort */
+  sinter_kernel kernel;
   const sinter_argument* arguments;
   int32_t argument_count;
   sinter_slot tasks;
@@ -73,6 +90,10 @@ typedef struct sinter_step {
   sinter_slot cycles;
   sinter_slot bytes;
   sinter_slot flops;
+  /* Since version 2. */
+  const char* routine;
+  int32_t kind; /* sinter_step_kind */
+  int32_t reserved;
 } sinter_step;
 
 /* Either `data`, or what `setup` writes from earlier constants when the plan is loaded. */
@@ -90,6 +111,14 @@ typedef struct sinter_overwrite {
   sinter_slot shape[SINTER_MAX_RANK];
   int32_t parameter;
 } sinter_overwrite;
+
+typedef struct sinter_record_sizes {
+  int32_t plan, formula, parameter, requirement, argument, step, constant, overwrite;
+} sinter_record_sizes;
+
+#define SINTER_RECORD_SIZES                                                                               \
+  {sizeof(sinter_plan),     sizeof(sinter_formula), sizeof(sinter_parameter), sizeof(sinter_requirement), \
+   sizeof(sinter_argument), sizeof(sinter_step),    sizeof(sinter_constant),  sizeof(sinter_overwrite)}
 
 struct sinter_plan {
   int32_t abi_version;
@@ -114,6 +143,16 @@ struct sinter_plan {
   int32_t step_count;
   int32_t overwrite_count;
   sinter_slot arena_bytes;
+
+  /* Since version 2. */
+  uint64_t capabilities; /* what it needs of the runtime */
+  sinter_record_sizes sizes;
 };
+
+/* What the word of a sinter_function points to once it has been called. A library of version 2 calls
+ * `release` when it is unloaded. */
+typedef struct sinter_loaded {
+  void (*release)(struct sinter_loaded* self);
+} sinter_loaded;
 
 #endif

@@ -48,10 +48,7 @@ struct Tables {
 };
 
 /// Needs the process lock, under which no backend may be called and no plan destroyed.
-Tables& tables() {
-  static auto* const tables = new Tables;
-  return *tables;
-}
+Tables& tables() { return process::shared<Tables>(); }
 
 std::vector<Entry*> entries() {
   const auto lock = process::lock();
@@ -88,22 +85,36 @@ std::string joined(const std::vector<std::string>& names) {
   return text.empty() ? "none" : text;
 }
 
-/// The versioned struct that a library defines under a name. If all is well, the library stays loaded.
-const void* open_library(const std::string& path, const char* symbol, std::string_view kind, int version) {
-  const std::string explicit_path = path.find('/') == std::string::npos ? "./" + path : path;
-  void* library = dlopen(explicit_path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw Error(std::string("cannot load ") + dlerror());
-  const void* table = dlsym(library, symbol);
+/// dlopen takes a path that it has seen before for the same library, even if the file has been replaced
+/// since. It compares files only for a new spelling.
+std::string fresh_spelling(std::string path) {
+  if (path.find('/') == std::string::npos) path.insert(0, "./");
+  void* loaded = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (loaded == nullptr) return path;
+  dlclose(loaded);
+  static constinit std::atomic<unsigned> spellings = 0;
+  for (unsigned bits = ++spellings; bits != 0; bits /= 2)
+    path.insert(path.rfind('/') + 1, bits % 2 == 0 ? ".//" : "./");
+  return path;
+}
+
+/// The versioned struct that a library defines under a name, which keeps the library loaded.
+template <class Table>
+std::shared_ptr<const Table> open_library(const std::string& path, const char* symbol, std::string_view kind,
+                                          int oldest, int newest) {
+  void* handle = dlopen(fresh_spelling(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw Error(std::string("cannot load ") + dlerror());
+  const std::shared_ptr<void> library(handle, dlclose);
+  const void* table = dlsym(handle, symbol);
   Status problem(Status::Code::error, path);
   if (table == nullptr) {
     problem << " is not a Sinter " << kind << ": it does not define " << symbol;
-  } else if (const int found = *static_cast<const std::int32_t*>(table); found != version) {
+  } else if (const int found = *static_cast<const std::int32_t*>(table); found < oldest || found > newest) {
     problem << " is a " << kind << " of ABI version " << found << ", but this runtime takes version "
-            << version;
+            << (found < oldest ? oldest : newest) << (found < oldest ? " at least" : " at most");
   } else {
-    return table;
+    return {library, static_cast<const Table*>(table)};
   }
-  dlclose(library);
   throw Error(problem.message());
 }
 
@@ -166,8 +177,8 @@ void add_static_backend(std::unique_ptr<Backend> backend) {
 }
 
 void load_plugin(const std::string& path) {
-  const auto* plugin =
-      static_cast<const Plugin*>(open_library(path, "sinter_plugin", "plug-in", kPluginVersion));
+  const auto plugin = open_library<Plugin>(path, "sinter_plugin", "plug-in", kPluginVersion, kPluginVersion);
+  process::keep_loaded(plugin.get());
   add_backend(std::unique_ptr<Backend>(plugin->make()));
 }
 
@@ -213,8 +224,8 @@ Status run(std::string_view name, Context& context, std::span<const sinter_tenso
 }
 
 std::vector<std::string> load_library(const std::string& path) {
-  const auto* library = static_cast<const sinter_library*>(
-      open_library(path, "sinter_exports", "kernel library", SINTER_ABI_VERSION));
+  const auto library =
+      open_library<sinter_library>(path, "sinter_exports", "kernel library", 1, SINTER_PLAN_VERSION);
   std::vector<std::string> names;
   std::vector<std::pair<std::string, Plan>> plans;
   for (const sinter_function* function : std::span(library->functions, library->function_count)) {

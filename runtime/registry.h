@@ -36,7 +36,8 @@ void remove_plan(std::string_view name);
 [[nodiscard]] std::vector<std::string> plan_names();
 Status run(std::string_view name, Context& context, std::span<const sinter_tensor> tensors,
            const RunOptions* options = nullptr);
-/// Adds every function of a shared library of exported kernels, and returns their names.
+/// Adds every function of a shared library of exported kernels, and returns their names. The library is
+/// unloaded with the last of its plans.
 std::vector<std::string> load_library(const std::string& path);
 
 /// For `BackendRegistrar`, which runs where nothing could catch an error: a duplicate id makes both
@@ -44,7 +45,7 @@ std::vector<std::string> load_library(const std::string& path);
 void add_static_backend(std::unique_ptr<Backend> backend);
 
 /// Changes whenever `Backend`, or anything that it is handed, does.
-inline constexpr int kPluginVersion = 1;
+inline constexpr int kPluginVersion = 2;
 
 struct Plugin {
   int version;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <new>
 #include <optional>
 #include <utility>
@@ -56,14 +55,8 @@ void leave_cpu(int cpu) {
 class alignas(128) ThreadPool::Lane {
  public:
   explicit Lane(int share) : share_(share) {
-    // The application's signal handlers should not run on threads that it knows nothing of.
-    sigset_t blocked;
-    sigset_t outer;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &outer);
+    const process::SignalsBlocked blocked;
     has_thread_ = pthread_create(&thread_, nullptr, serve, this) == 0;
-    pthread_sigmask(SIG_SETMASK, &outer, nullptr);
   }
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
@@ -185,10 +178,8 @@ ThreadPool::ThreadPool() = default;
 ThreadPool::~ThreadPool() { forget_lost_threads(); }
 
 ThreadPool& ThreadPool::shared() {
-  static ThreadPool* pool = nullptr;
   const auto lock = process::lock();
-  if (pool == nullptr) pool = new ThreadPool;
-  return *pool;
+  return process::shared<ThreadPool>();
 }
 
 bool ThreadPool::acquire() {
@@ -206,7 +197,6 @@ void ThreadPool::forget_lost_threads() {
 void ThreadPool::grow(int shares) {
   forget_lost_threads();
   if (std::ssize(lanes_) + 1 >= shares) return;
-  process::keep_loaded(&process::generation);
   try {
     const auto lock = process::lock();  // A forked child must not find the list half changed.
     while (std::ssize(lanes_) + 1 < shares) lanes_.push_back(std::make_unique<Lane>(lanes_.size() + 1));

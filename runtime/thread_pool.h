@@ -21,7 +21,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// The one that default contexts use.
+  /// The one that default contexts and C calls use.
   static ThreadPool& shared();
 
   /// Starts the threads for regions of so many shares. `run` does it otherwise.

@@ -46,6 +46,9 @@ extern "C" {{
 constexpr std::string_view kDeclaration = R"(
 /* {name}
 {rows} */
+#if defined({name}) || defined({name}_plan)
+#error "a macro has the name of the function {name}; export it under another"
+#endif
 int32_t {name}(sinter_call* call{run});
 int32_t {name}_plan(sinter_call* call{plan});
 )";
@@ -61,17 +64,18 @@ constexpr std::string_view kWrapper = R"(
 }}
 )";
 
-struct Argument {
+/// Its name appears only in comments, where no macro or keyword can meet it.
+struct CParameter {
   enum class Role : std::uint8_t { input, inout, result };
 
   std::string name;
   Role role;
   const Node* node;
 };
-using Role = Argument::Role;
+using Role = CParameter::Role;
 
-std::vector<Argument> arguments_of(const Graph& graph) {
-  std::vector<Argument> arguments;
+std::vector<CParameter> c_parameters_of(const Graph& graph) {
+  std::vector<CParameter> arguments;
   std::vector<std::string> names;
   const auto add = [&](const Parameter& parameter, Role role, const std::string& fallback) {
     names.push_back(parameter.name.empty() ? fallback : parameter.name);
@@ -79,16 +83,16 @@ std::vector<Argument> arguments_of(const Graph& graph) {
   };
   for (const Parameter& input : graph.inputs) add(input, input.updated ? Role::inout : Role::input, "in");
   for (const Parameter& output : graph.outputs) add(output, Role::result, "out");
-  names = to_identifiers(names, {"call"});
+  names = to_identifiers(names);
   for (std::size_t i = 0; i < names.size(); ++i) arguments[i].name = names[i];
   return arguments;
 }
 
 std::string declare(const Graph& graph) {
-  const std::vector<Argument> arguments = arguments_of(graph);
+  const std::vector<CParameter> arguments = c_parameters_of(graph);
   const std::vector<std::string> symbols = to_identifiers(graph.symbols);
   std::size_t width = 0;
-  for (const Argument& argument : arguments) width = std::max(width, argument.name.size());
+  for (const CParameter& argument : arguments) width = std::max(width, argument.name.size());
   std::string rows;
   std::string run;
   std::string plan;
@@ -96,8 +100,8 @@ std::string declare(const Graph& graph) {
     const char* word = role == Role::input ? "input" : role == Role::inout ? "inout" : "result";
     rows += fmt::format(" *   {:<6}  {:<{}}  {}{}\n", word, name, width, name_of(node->type),
                         to_string(node->shape, symbols));
-    run += fmt::format(", const sinter_tensor* {}", name);
-    plan += fmt::format(", {}sinter_tensor* {}", role == Role::result ? "" : "const ", name);
+    run += fmt::format(", const sinter_tensor* /* {} */", name);
+    plan += fmt::format(", {}sinter_tensor* /* {} */", role == Role::result ? "" : "const ", name);
   }
   return fmt::format(kDeclaration, fmt::arg("name", graph.name), fmt::arg("rows", rows), fmt::arg("run", run),
                      fmt::arg("plan", plan));
@@ -107,21 +111,23 @@ std::string wrap(const Graph& graph) {
   std::string parameters;
   std::vector<std::string> descriptors;
   std::string pointers;
-  for (const auto& [name, role, node] : arguments_of(graph)) {
+  for (const auto& [name, role, node] : c_parameters_of(graph)) {
     const std::string element =
         fmt::format("{}{}", node->type == Type::boolean ? "" : "sinter::", name_of(node->type));
+    const std::string variable = fmt::format("sinter_{}", descriptors.size());
     pointers += fmt::format(", sinter_all + {}", descriptors.size());
     if (role == Role::input && node->shape.empty()) {
-      parameters += fmt::format("{} {}, ", element, name);
-      descriptors.push_back(fmt::format("{{&{}, {}, 0, {{}}, {{}}}}", name, static_cast<int>(node->type)));
+      parameters += fmt::format("{} {} /* {} */, ", element, variable, name);
+      descriptors.push_back(
+          fmt::format("{{&{}, {}, 0, {{}}, {{}}}}", variable, static_cast<int>(node->type)));
       continue;
     }
     parameters += fmt::format("const sinter::View<{}{}", role == Role::input ? "const " : "", element);
     for (const IndexExpr& extent : node->shape) {
       parameters += ", " + (extent.constant() ? to_string(extent) : "sinter::dyn");
     }
-    parameters += fmt::format(">& {}, ", name);
-    descriptors.push_back(name + ".descriptor()");
+    parameters += fmt::format(">& {} /* {} */, ", variable, name);
+    descriptors.push_back(variable + ".descriptor()");
   }
   if (descriptors.empty()) return {};
   return fmt::format(kWrapper, fmt::arg("name", graph.name), fmt::arg("parameters", parameters),

@@ -11,6 +11,7 @@
 #include "sinter/codegen/aot/names.h"
 #include "sinter/codegen/graph/simplify.h"
 #include "sinter/codegen/llvm/object.h"
+#include "sinter/codegen/plan/faults.h"
 #include "sinter/codegen/plan/gate.h"
 #include "sinter/codegen/plan/image.h"
 #include "sinter/runtime/abi.h"
@@ -54,7 +55,8 @@ class Packager {
     add_pointers(name + ".variants", plans);
     add_data(name + ".name", name + '\0');
     add_data(name + ".loaded", std::string(sizeof(void*), '\0')).is_writable = true;
-    const sinter_function function = {SINTER_ABI_VERSION, static_cast<std::int32_t>(plans.size())};
+    contents_.released.push_back(name + ".loaded");
+    const sinter_function function = {SINTER_PLAN_VERSION, static_cast<std::int32_t>(plans.size())};
     const std::string& descriptor = descriptors_.emplace_back(name + ".function");
     add_data(descriptor, bytes_of(function)).pointers = {
         {offsetof(sinter_function, name), name + ".name"},
@@ -67,7 +69,7 @@ class Packager {
 
   void add_exports() {
     add_pointers("sinter.functions", descriptors_);
-    const sinter_library library = {SINTER_ABI_VERSION, static_cast<std::int32_t>(descriptors_.size())};
+    const sinter_library library = {SINTER_PLAN_VERSION, static_cast<std::int32_t>(descriptors_.size())};
     ObjectContents::Data& data = add_data("sinter_exports", bytes_of(library));
     data.pointers = {{offsetof(sinter_library, functions), "sinter.functions"}};
     data.is_exported = true;
@@ -145,13 +147,15 @@ class Packager {
 
 Library compile_library(std::span<const Graph> graphs, std::span<const std::string> targets,
                         bool is_loadable) {
-  const CompilerInUse in_use;
-  const std::vector<Target> variants = find_variants(targets);
-  check_function_names(graphs);
-  Packager packager;
-  for (const Graph& graph : graphs) packager.add_function(simplify(graph), variants);
-  if (is_loadable) packager.add_exports();
-  return {write_object(packager.contents(), variants[0]), write_header(graphs, variants)};
+  return with_faults_as_errors([&]() -> Library {
+    const CompilerInUse in_use;
+    const std::vector<Target> variants = find_variants(targets);
+    check_function_names(graphs);
+    Packager packager;
+    for (const Graph& graph : graphs) packager.add_function(simplify(graph), variants);
+    if (is_loadable) packager.add_exports();
+    return {write_object(packager.contents(), variants[0]), write_header(graphs, variants)};
+  });
 }
 
 }  // namespace sinter::codegen

@@ -2,7 +2,11 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fnmatch.h>
 #include <gnu/lib-names.h>
+
+#include <algorithm>
+#include <set>
 
 #include "sinter/runtime/error.h"
 
@@ -18,7 +22,19 @@ constexpr std::string_view kReserved =
     " protected public register reinterpret_cast requires restrict return short signed sizeof static"
     " static_assert static_cast struct switch template this thread_local throw true try typedef typeid"
     " typename typeof typeof_unqual union unsigned using virtual void volatile wchar_t while xor xor_eq"
-    " EOF I NULL complex errno linux unix stdin stdout stderr main std size_t int32_t int64_t ";
+    " EOF I NULL complex errno linux unix stdin stdout stderr main std size_t"
+    " assert offsetof unreachable ptrdiff_t max_align_t nullptr_t ";
+/// What C reserves for stdint.h, which the header includes.
+constexpr const char* kReservedPatterns[] = {"?(u)int@(?(_least|_fast)+([0-9])|ptr|max)_t",
+                                             "?(U)INT@(?(_LEAST|_FAST)+([0-9])|PTR|MAX)_@(MIN|MAX|WIDTH|C)",
+                                             "@(PTRDIFF|SIG_ATOMIC|SIZE|WCHAR|WINT)_@(MIN|MAX|WIDTH)"};
+
+bool is_reserved(const std::string& name) {
+  return kReserved.find(' ' + name + ' ') != std::string_view::npos ||
+         std::ranges::any_of(kReservedPatterns, [&](const char* pattern) {
+           return fnmatch(pattern, name.c_str(), FNM_EXTMATCH) == 0;
+         });
+}
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
@@ -44,10 +60,11 @@ std::string to_identifier(std::string_view name) {
   }
   const bool is_ours = identifier.starts_with("sinter") || identifier.starts_with("SINTER_");
   if (identifier.empty() || !is_letter(identifier[0]) || is_ours) identifier.insert(0, "x");
-  return kReserved.find(' ' + identifier + ' ') == std::string_view::npos ? identifier : identifier + '_';
+  return is_reserved(identifier) ? identifier + '_' : identifier;
 }
 
-std::vector<std::string> to_identifiers(std::span<const std::string> names, std::set<std::string> taken) {
+std::vector<std::string> to_identifiers(std::span<const std::string> names) {
+  std::set<std::string> taken;
   std::vector<std::string> identifiers;
   for (const std::string& name : names) {
     std::string identifier = to_identifier(name);

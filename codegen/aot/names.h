@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,8 +12,8 @@ namespace sinter::codegen {
 /// The nearest name that C and C++ accept: `input.1` gives `input_1`, and `int` gives `int_`.
 std::string to_identifier(std::string_view name);
 
-/// Distinct identifiers for the names, none of them in `taken`.
-std::vector<std::string> to_identifiers(std::span<const std::string> names, std::set<std::string> taken = {});
+/// Distinct identifiers for the names.
+std::vector<std::string> to_identifiers(std::span<const std::string> names);
 
 /// Throws an `Error` unless each graph's name can be that of a new C function.
 void check_function_names(std::span<const Graph> graphs);

@@ -231,7 +231,14 @@ class Inference {
         check_.that(rank > 0 && (node_.type == Type::u32 || node_.type == Type::u64),
                     "expected an axis of u32 or u64 keys");
         node_.type = Type::i64;
-        node_.shape = shape(0);
+        if (node_.shape.empty()) node_.shape = shape(0);
+        check_.that(std::ssize(node_.shape) == rank, "the result must have the rank of the keys");
+        for (int axis = 0; axis + 1 < rank; ++axis) {
+          check_.same(node_.shape[axis], shape(0)[axis], "only the last axis may be shorter");
+          node_.shape[axis] = shape(0)[axis];
+        }
+        check_.at_most(node_.shape.back(), shape(0).back(), "a row has fewer than {} keys",
+                       {node_.shape.back()});
         break;
       default:
         expect_type(row_.name, operands_[0], row_.accepts);

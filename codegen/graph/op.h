@@ -39,7 +39,7 @@ enum class Op : std::uint8_t {
   /// elements...) to the next states, with literals and elementwise operations. The result is the history of
   /// state `result`, after each step.
   scan,
-  /// The stable ascending order of u32 or u64 keys along the last axis, as i64. The library makes the keys.
+  /// The stable ascending order of u32 or u64 keys along the last axis, as i64, or only its first few.
   argsort,
 
   // Elementwise, from here to the end. Operands broadcast to the node's shape by NumPy's rule.

@@ -112,7 +112,7 @@ constexpr OpInfo kTable[] = {
      .fields = kAxes | kPadding,
      .derivative = derivative::scatter},
     {.op = Op::scan, .name = "scan", .arity = kVariadic, .fields = kAxes, .derivative = derivative::scan},
-    {.op = Op::argsort, .name = "argsort"},
+    {.op = Op::argsort, .name = "argsort", .fields = kShape},
 
     {.op = Op::cast, .name = "cast", .fields = kType, .derivative = [](D d) { return d.g; }},
     {.op = Op::bit_cast, .name = "bit_cast", .accepts = Types::numeric, .fields = kType},

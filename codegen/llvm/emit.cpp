@@ -335,6 +335,7 @@ llvm::Function* emit_kernel(const Kernel& kernel, const std::string& symbol, con
       ir.getInt32Ty(), {ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty(), ir.getPtrTy()}, /*isVarArg=*/false);
   auto* function = llvm::Function::Create(signature, llvm::GlobalValue::ExternalLinkage, symbol, module);
   function->setDoesNotThrow();
+  function->setUWTableKind(llvm::UWTableKind::Async);  // For profilers, debuggers and crash handlers.
   function->addFnAttr("target-features", llvm::StringRef(target.features).rtrim(','));
   function->addFnAttr("tune-cpu", target.cpu);
   KernelEmitter(kernel, target, *function).run();

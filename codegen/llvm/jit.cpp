@@ -7,7 +7,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <future>
-#include <map>
 #include <mutex>
 #include <set>
 
@@ -15,7 +14,7 @@
 #include "sinter/codegen/llvm/disk_cache.h"
 #include "sinter/codegen/llvm/link.h"
 #include "sinter/runtime/machine.h"
-#include "sinter/runtime/process.h"
+#include "sinter/runtime/weak_table.h"
 
 namespace sinter::codegen {
 namespace {
@@ -32,21 +31,6 @@ struct Slot {
   std::shared_ptr<const LoadedKernel> code;
 };
 
-/// The table holds no code itself, so memory is bounded by the programs that are alive.
-std::shared_ptr<Slot> find_slot(const std::string& key) {
-  static auto& slots = *new std::map<std::string, std::weak_ptr<Slot>>;
-  static std::size_t next_sweep = 0;
-  const auto lock = process::lock();
-  if (slots.size() > next_sweep) {
-    std::erase_if(slots, [](const auto& entry) { return entry.second.expired(); });
-    next_sweep = 2 * slots.size();
-  }
-  std::weak_ptr<Slot>& entry = slots[key];
-  std::shared_ptr<Slot> slot = entry.lock();
-  if (!slot) entry = slot = std::make_shared<Slot>();
-  return slot;
-}
-
 /// Everything besides the kernel that decides its code.
 std::string describe_compiler(const Target& target) {
   unsigned major = 0;
@@ -57,49 +41,49 @@ std::string describe_compiler(const Target& target) {
                      target.cpu, target.features);
 }
 
-struct Job {
+struct Request {
   const NamedKernel* source;
   std::string key;
   std::shared_ptr<Slot> slot;
 };
 
-class Loader {
+class KernelLoader {
  public:
-  explicit Loader(const Target& target) : target_(target) {}
+  explicit KernelLoader(const Target& target) : target_(target) {}
 
-  /// Fills the job's slot, unless that takes a compilation and `may_compile` is false.
-  bool load(const Job& job, bool may_compile) const {
-    const std::lock_guard lock(job.slot->mutex);
-    if (job.slot->code) {
+  /// Fills the request's slot, unless that takes a compilation and `may_compile` is false.
+  bool load(const Request& request, bool may_compile) const {
+    const std::lock_guard lock(request.slot->mutex);
+    if (request.slot->code) {
       ++memory_count;
       return true;
     }
-    std::optional<std::string> object = disk_.read(job.key);
+    std::optional<std::string> object = disk_.read(request.key);
     if (object) {
       ++disk_count;
     } else {
       if (!may_compile) return false;
-      object = compile_kernel(*job.source->kernel, kSymbol, target_, CodeForm::object);
-      disk_.write(job.key, *object);
+      object = compile_kernel(*request.source->kernel, kSymbol, target_, CodeForm::object);
+      disk_.write(request.key, *object);
       ++compiled_count;
     }
-    job.slot->code = link_kernel(*object, kSymbol);
+    request.slot->code = link_kernel(*object, kSymbol);
     if (const char* wanted = secure_getenv("SINTER_PERF_MAP"); wanted != nullptr && *wanted == '1') {
-      name_for_perf(*job.slot->code, *object, job.source->name);
+      name_for_perf(*request.slot->code, *object, request.source->name);
     }
     return true;
   }
 
-  void compile_all(std::vector<Job> jobs) const {
+  void compile_all(std::vector<Request> requests) const {
     // The longest first, so that the threads end together.
-    std::ranges::sort(jobs, std::greater(),
-                      [](const Job& job) { return job.source->kernel->instructions.size(); });
+    std::ranges::sort(requests, std::greater(),
+                      [](const Request& request) { return request.source->kernel->instructions.size(); });
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
-      for (std::size_t i = next++; i < jobs.size(); i = next++) load(jobs[i], /*may_compile=*/true);
+      for (std::size_t i = next++; i < requests.size(); i = next++) load(requests[i], /*may_compile=*/true);
     };
     const std::size_t threads =
-        jobs.size() > 1 ? std::min<std::size_t>(jobs.size(), machine::default_threads()) : 1;
+        requests.size() > 1 ? std::min<std::size_t>(requests.size(), machine::default_threads()) : 1;
     // A helper that gets no thread is deferred, and finds nothing left to do.
     std::vector<std::future<void>> helpers;
     while (helpers.size() + 1 < threads) {
@@ -118,15 +102,17 @@ class Loader {
 
 std::vector<std::shared_ptr<const LoadedKernel>> load_kernels(std::span<const NamedKernel> kernels,
                                                               const Target& target) {
-  const Loader loader(target);
+  const KernelLoader loader(target);
   const std::string compiler = describe_compiler(target);
   std::vector<std::shared_ptr<Slot>> slots;
   std::set<const Slot*> seen;
-  std::vector<Job> misses;
+  std::vector<Request> misses;
   for (const NamedKernel& named : kernels) {
     const std::string key = digest(compiler + canonical_bytes(*named.kernel));
-    const Job job = {&named, key, slots.emplace_back(find_slot(key))};
-    if (seen.insert(job.slot.get()).second && !loader.load(job, /*may_compile=*/false)) misses.push_back(job);
+    const Request request = {&named, key,
+                             slots.emplace_back(WeakTable<Slot>::share(key, std::make_shared<Slot>()))};
+    if (seen.insert(request.slot.get()).second && !loader.load(request, /*may_compile=*/false))
+      misses.push_back(request);
   }
   loader.compile_all(std::move(misses));
   std::vector<std::shared_ptr<const LoadedKernel>> loaded;

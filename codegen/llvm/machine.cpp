@@ -1,5 +1,7 @@
 #include "sinter/codegen/llvm/machine.h"
 
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -13,11 +15,14 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
 #include "sinter/codegen/llvm/compatibility.h"
 #include "sinter/codegen/llvm/emit.h"
+#include "sinter/codegen/llvm/failure.h"
+#include "sinter/runtime/process.h"
 
 namespace sinter::codegen {
 namespace {
@@ -35,28 +40,30 @@ constexpr llvm::StringLiteral kSkippedPasses[] = {
     "shadow-stack-gc-lowering", "stack-coloring", "x86-cf-opt", "x86-avoid-sfb", "x86-lvi-load", "shrink-wrap",
     "livedebugvalues", "stack-frame-layout"};
 // clang-format on
+/// LLVM 22 folds a masked load into a permutation under the same mask, which then reads every lane.
+constexpr llvm::StringLiteral kSkippedForMaskedLoads = "peephole-opt";
 
 /// LLVM's own switches for these passes are global, and would reach a host program that uses LLVM too.
 class LeanPassManager : public llvm::legacy::PassManager {
  public:
-  explicit LeanPassManager(const llvm::Module& module) {
-    // LLVM 22 folds a masked load into a permutation under the same mask, which then reads every lane.
-    const auto is_masked_load = [](const llvm::Function& f) {
-      return f.getIntrinsicID() == llvm::Intrinsic::masked_load;
-    };
-    if (llvm::any_of(module, is_masked_load)) skipped_.emplace_back("peephole-opt");
+  explicit LeanPassManager(bool has_masked_loads) {
+    if (has_masked_loads) skipped_.push_back(kSkippedForMaskedLoads);
   }
 
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
     if (info != nullptr && llvm::is_contained(skipped_, info->getPassArgument())) {
+      met_.push_back(info->getPassArgument());
       delete pass;
     } else {
       PassManager::add(pass);
     }
   }
 
+  [[nodiscard]] bool has_met(llvm::StringRef name) const { return llvm::is_contained(met_, name); }
+
  private:
+  std::vector<llvm::StringRef> met_;
   std::vector<llvm::StringRef> skipped_{std::begin(kSkippedPasses), std::end(kSkippedPasses)};
 };
 
@@ -85,64 +92,119 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.MCOptions.AsmVerbose = true;
+  options.UseInitArray = true;
   options.FunctionSections = options.DataSections = true;
   return std::unique_ptr<llvm::TargetMachine>(
       backend->createTargetMachine(triple, target.is_x86() ? "x86-64" : "generic", "", options,
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
 }
 
-/// Lends target machines, which are slow to make and serve one thread at a time.
-class MachinePool {
+/// Target machines are slow to make and serve one thread at a time, so idle ones are kept, by triple.
+using IdleMachines = std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>>;
+
+std::unique_ptr<llvm::TargetMachine> borrow_machine(const Target& target) {
+  {
+    const auto lock = process::lock();
+    if (auto idle = process::shared<IdleMachines>().extract(target.triple)) return std::move(idle.mapped());
+  }
+  return make_machine(target);
+}
+
+/// All that LLVM needs to translate one module.
+class Translation {
  public:
-  std::shared_ptr<llvm::TargetMachine> borrow(const Target& target) {
-    const std::string key = target.triple;
-    std::unique_ptr<llvm::TargetMachine> machine;
-    {
-      const std::lock_guard lock(mutex_);
-      if (const auto found = idle_.find(key); found != idle_.end()) {
-        machine = std::move(idle_.extract(found).mapped());
-      }
+  void open(const Target& target) {
+    machine_ = borrow_machine(target);
+    // Without a handler, LLVM prints an error and exits.
+    context_.emplace().setDiagnosticHandlerCallBack(note_diagnostic, this);
+    module_.emplace("sinter", *context_);
+    module_->setTargetTriple(triple_argument(target.triple));
+    module_->setDataLayout(machine_->createDataLayout());
+  }
+
+  [[nodiscard]] llvm::Module& module() { return *module_; }
+
+  LeanPassManager& add_passes(CodeForm form, bool has_masked_loads) {
+    const auto kind =
+        form == CodeForm::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (machine_->addPassesToEmitFile(passes_.emplace(has_masked_loads), stream_, nullptr, kind)) {
+      throw std::logic_error("LLVM cannot emit code");
     }
-    if (!machine) machine = make_machine(target);
-    return {machine.release(), [this, key](llvm::TargetMachine* returned) {
-              const std::lock_guard lock(mutex_);
-              idle_.emplace(key, returned);
-            }};
+    return *passes_;
+  }
+
+  std::string translate(CodeForm form) {
+    check_headroom(module_->getInstructionCount());
+    // The code generator does not check its input.
+    if (llvm::verifyModule(*module_, &stream_))
+      throw std::logic_error("invalid LLVM IR: " + output_.str().str());
+    if (form == CodeForm::llvm_ir) {
+      module_->print(stream_, nullptr);
+    } else {
+      const auto is_masked_load = [](const llvm::Function& f) {
+        return f.getIntrinsicID() == llvm::Intrinsic::masked_load;
+      };
+      add_passes(form, llvm::any_of(*module_, is_masked_load)).run(*module_);
+    }
+    if (!errors_.empty()) throw std::logic_error("LLVM: " + errors_);
+    return output_.str().str();
+  }
+
+  /// Not in the destructor, because it may allocate.
+  void close(const Target& target) {
+    passes_.reset();
+    module_.reset();
+    context_.reset();
+    const auto lock = process::lock();
+    process::shared<IdleMachines>().emplace(target.triple, std::move(machine_));
   }
 
  private:
-  std::mutex mutex_;
-  std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle_;
+  static void note_diagnostic(const llvm::DiagnosticInfo* diagnostic, void* self) {
+    if (diagnostic->getSeverity() != llvm::DS_Error) return;
+    llvm::raw_string_ostream stream(static_cast<Translation*>(self)->errors_);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic->print(printer);
+  }
+
+  std::string errors_;
+  llvm::SmallString<0> output_;
+  llvm::raw_svector_ostream stream_{output_};
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::optional<llvm::LLVMContext> context_;
+  std::optional<llvm::Module> module_;
+  std::optional<LeanPassManager> passes_;
 };
+
+template <class Work>
+auto with_translation(const Target& target, const Work& work) {
+  auto translation = std::make_unique<Translation>();
+  return call_llvm(translation, [&] {
+    translation->open(target);
+    auto result = work(*translation);
+    translation->close(target);
+    return result;
+  });
+}
 
 }  // namespace
 
 std::string compile_module(const Target& target, CodeForm form,
                            const std::function<void(llvm::Module&)>& fill) {
-  static MachinePool& pool = *new MachinePool;  // A compilation may outlast main.
-  const std::shared_ptr<llvm::TargetMachine> machine = pool.borrow(target);
-  llvm::LLVMContext context;
-  llvm::Module module("sinter", context);
-  module.setTargetTriple(triple_argument(target.triple));
-  module.setDataLayout(machine->createDataLayout());
-  fill(module);
+  return with_translation(target, [&](Translation& translation) {
+    fill(translation.module());
+    return translation.translate(form);
+  });
+}
 
-  llvm::SmallString<0> output;
-  llvm::raw_svector_ostream stream(output);
-  // The code generator would end the process.
-  if (llvm::verifyModule(module, &stream)) throw std::logic_error("invalid LLVM IR: " + output.str().str());
-  if (form == CodeForm::llvm_ir) {
-    module.print(stream, nullptr);
-  } else {
-    LeanPassManager passes(module);
-    const auto kind =
-        form == CodeForm::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind)) {
-      throw std::logic_error("LLVM cannot emit code");
-    }
-    passes.run(module);
-  }
-  return output.str().str();
+std::vector<std::string> skipped_passes_not_met(const Target& target) {
+  return with_translation(target, [](Translation& translation) {
+    const LeanPassManager& passes = translation.add_passes(CodeForm::object, /*has_masked_loads=*/true);
+    std::vector<std::string> names(std::begin(kSkippedPasses), std::end(kSkippedPasses));
+    names.emplace_back(kSkippedForMaskedLoads);
+    std::erase_if(names, [&](const std::string& name) { return passes.has_met(name); });
+    return names;
+  });
 }
 
 std::string compile_kernel(const Kernel& kernel, const std::string& symbol, const Target& target,

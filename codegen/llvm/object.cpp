@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Object/ArchiveWriter.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <stdexcept>
 
@@ -60,6 +61,7 @@ void add_entry(const ObjectContents::Entry& entry, llvm::Module& module) {
   };
   auto* function = llvm::Function::Create(taking_pointers(1 + entry.tensor_count),
                                           llvm::GlobalValue::ExternalLinkage, entry.symbol, module);
+  function->setUWTableKind(llvm::UWTableKind::Async);
   ir.SetInsertPoint(llvm::BasicBlock::Create(ir.getContext(), "", function));
   llvm::Value* tensors = ir.CreateAlloca(llvm::ArrayType::get(ir.getPtrTy(), entry.tensor_count));
   for (unsigned i = 0; i < entry.tensor_count; ++i) {
@@ -67,6 +69,26 @@ void add_entry(const ObjectContents::Entry& entry, llvm::Module& module) {
   }
   ir.CreateRet(ir.CreateCall(module.getOrInsertFunction(entry.callee, taking_pointers(3)),
                              {module.getNamedValue(entry.descriptor), function->getArg(0), tensors}));
+}
+
+void add_finaliser(const std::string& word, llvm::Module& module) {
+  llvm::IRBuilder<> ir(module.getContext());
+  auto* function = llvm::Function::Create(llvm::FunctionType::get(ir.getVoidTy(), /*isVarArg=*/false),
+                                          llvm::GlobalValue::InternalLinkage, word + ".release", module);
+  auto* entry = llvm::BasicBlock::Create(ir.getContext(), "", function);
+  auto* release = llvm::BasicBlock::Create(ir.getContext(), "", function);
+  auto* done = llvm::BasicBlock::Create(ir.getContext(), "", function);
+  ir.SetInsertPoint(entry);
+  llvm::Value* loaded = ir.CreateLoad(ir.getPtrTy(), module.getNamedValue(word));
+  ir.CreateCondBr(ir.CreateIsNull(loaded), done, release);
+  ir.SetInsertPoint(release);
+  ir.CreateCall(llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy()}, /*isVarArg=*/false),
+                ir.CreateLoad(ir.getPtrTy(), loaded), {loaded});
+  ir.CreateBr(done);
+  ir.SetInsertPoint(done);
+  ir.CreateRetVoid();
+  constexpr int kNoPriority = 65535;
+  llvm::appendToGlobalDtors(module, function, kNoPriority);
 }
 
 }  // namespace
@@ -78,6 +100,7 @@ std::string write_object(const ObjectContents& contents, const Target& architect
     }
     add_data(contents.data, module);
     for (const ObjectContents::Entry& entry : contents.entries) add_entry(entry, module);
+    for (const std::string& word : contents.released) add_finaliser(word, module);
   });
 }
 

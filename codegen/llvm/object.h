@@ -44,6 +44,8 @@ struct ObjectContents {
   std::vector<Code> code;
   std::vector<Data> data;
   std::vector<Entry> entries;
+  /// The symbols of words that may point to a `sinter_loaded`, which the object releases when it is unloaded.
+  std::vector<std::string> released;
 };
 
 /// Position-independent ELF, for the architecture of the target.

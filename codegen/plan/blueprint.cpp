@@ -15,6 +15,7 @@
 #include "sinter/codegen/stage/copier.h"
 #include "sinter/codegen/stage/merge_stages.h"
 #include "sinter/codegen/stage/remove_copies.h"
+#include "sinter/runtime/routines.h"
 
 namespace sinter::codegen {
 namespace {
@@ -151,14 +152,20 @@ class StepWriter {
   Step sorting(Step step, const Stage& stage) {
     const BufferId keys = stage.loads()[0].buffer;
     const int key_bytes = size_of(pipeline_.buffers[keys].type);
-    const IndexExpr& length = stage.extents.back();
+    const IndexExpr& length = pipeline_.buffers[keys].shape.back();
+    const IndexExpr& count = stage.extents.back();
+    step.routine = "argsort";
     step.arguments = {argument_for(keys),
                       argument_for(stage.stores[0].access.buffer),
                       {Argument::Kind::size, 0, length},
-                      {Argument::Kind::size, 0, key_bytes}};
+                      {Argument::Kind::size, 0, key_bytes},
+                      {Argument::Kind::size, 0, count}};
+    const IndexExpr sorts_all = min(max(count - kMostSelected, 0), 1);
+    const IndexExpr held =
+        count == length ? length : min(length, count * kKeysPerSelected + kSpareKeys + sorts_all * length);
     step.tasks = product(std::span(stage.extents).first(stage.extents.size() - 1));
-    step.scratch_bytes = length * 2 * (8 + key_bytes);
-    step.cycles = points_of(stage) * 8 * key_bytes;
+    step.scratch_bytes = held * 2 * (8 + key_bytes);
+    step.cycles = step.tasks * (length + min(length, count * kKeysPerSelected) * 8 * key_bytes);
     return step;
   }
 

@@ -29,9 +29,8 @@ struct Argument {
 struct Step {
   std::string name;        ///< An identifier made of its operations, for profiles.
   std::string operations;  ///< For people.
-  /// Without one, the step is the runtime's `argsort`, on the arguments (keys, order, row length, key
-  /// bytes). A task is then one row, and needs 2 * (8 + key bytes) bytes of scratch for each element.
   std::optional<Kernel> kernel;
+  std::string routine;  ///< Without a kernel, the step calls this one of those in runtime/routines.h.
   std::vector<Argument> arguments;
   IndexExpr tasks;          ///< Any split of them gives the same bits. Zero skips the step.
   IndexExpr scratch_bytes;  ///< For each worker.

@@ -8,29 +8,22 @@
 #include <chrono>
 #include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "sinter/codegen/graph/simplify.h"
 #include "sinter/codegen/plan/background.h"
 #include "sinter/codegen/plan/explain.h"
+#include "sinter/codegen/plan/faults.h"
 #include "sinter/codegen/plan/gate.h"
 #include "sinter/codegen/plan/generate.h"
 #include "sinter/codegen/plan/host_plan.h"
 #include "sinter/runtime/process.h"
 
 namespace sinter {
-namespace {
-
-/// Needs the process lock.
-Counters& tally() {
-  static auto* const counters = new Counters;
-  return *counters;
-}
-
-}  // namespace
 
 Counters counters() {
   const auto lock = process::lock();
-  return tally();
+  return process::shared<Counters>();
 }
 
 }  // namespace sinter
@@ -38,9 +31,9 @@ Counters counters() {
 namespace sinter::codegen {
 namespace {
 
-class Compiler : public Toolchain {
+class OwnToolchain : public Toolchain {
  public:
-  Compiler(std::string target, int observed) : target_(std::move(target)), observed_(observed) {}
+  OwnToolchain(std::string target, int observed) : target_(std::move(target)), observed_(observed) {}
 
   [[nodiscard]] PlanSource generate(const Graph& graph) const override {
     const Target target = find_target(target_);
@@ -101,15 +94,16 @@ PlanSource hand_over(const Graph& graph, Backend& backend, const std::string& ta
   std::int64_t number = 0;
   {
     const auto lock = process::lock();
-    number = ++tally().compilations;
-    ++tally().reasons[reason];
+    number = ++process::shared<Counters>().compilations;
+    ++process::shared<Counters>().reasons[reason];
   }
   if (const char* folder = std::getenv("SINTER_DUMP"); folder != nullptr && *folder != 0) {
     write_stages(graph, fmt::format("{}/{}-{:04}", folder, getpid(), number), target);
   }
-  PlanSource source = backend.compile(graph, Compiler(target, observed));
+  PlanSource source = backend.compile(graph, OwnToolchain(target, observed));
   const auto lock = process::lock();
-  tally().seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  process::shared<Counters>().seconds +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return source;
 }
 
@@ -138,20 +132,25 @@ PlanSource adapt_and_compile(const Graph& original, Backend& backend, const Cont
 
   check_support(graph, backend);
   const auto compile_fixed = [&backend, target](const Graph& fixed) {
-    return hand_over(fixed, backend, target, 0, "new sizes, on a backend without dynamic shapes");
+    return with_faults_as_errors([&] {
+      return hand_over(fixed, backend, target, 0, "new sizes, on a backend without dynamic shapes");
+    });
   };
   return wrap_function(graph, specialiser_of(graph, options, compile_fixed), observed);
 }
 
 }  // namespace
 
-Plan compile(const Graph& graph, Context& context, const RunOptions* options, std::string_view reason) {
-  // This holds copies, because it may outlive the context.
-  const auto work = [&backend = context.backend(), settings = context.options(),
-                     reason = std::string(reason)](const Graph& copy) {
-    return adapt_and_compile(copy, backend, settings, reason);
-  };
-  return {compile_abortably(graph, context.compilation_key(), options, work), context, options};
+Plan compile(Graph graph, Context& context, const RunOptions* options, std::string_view reason) {
+  return with_faults_as_errors([&] {
+    // This holds copies, because it may outlive the context.
+    const auto make = [&backend = context.backend(), settings = context.options(),
+                       reason = std::string(reason)](Graph given, Context& packer) {
+      PlanSource source = adapt_and_compile(std::exchange(given, {}), backend, settings, reason);
+      return Plan(std::move(source), packer);
+    };
+    return make_abortably(std::move(graph), context, options, make);
+  });
 }
 
 }  // namespace sinter::codegen

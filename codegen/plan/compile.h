@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "sinter/codegen/graph/graph.h"
 #include "sinter/runtime/plan.h"
 
 namespace sinter {
@@ -22,12 +23,11 @@ struct Counters {
 
 namespace sinter::codegen {
 
-struct Graph;
-
 /// Simplifies a graph, compiles it for the context's backend, target and observer, and packs its constants.
 /// Throws `Error`, or `Aborted` as soon as `options` ask for it. The plan keeps nothing of the graph but the
-/// constants that runs read. `reason` is for the counters.
-[[nodiscard]] Plan compile(const Graph& graph, Context& context, const RunOptions* options = nullptr,
+/// constants that runs read, so those of a graph that is moved in are freed one by one as they are packed.
+/// `reason` is for the counters.
+[[nodiscard]] Plan compile(Graph graph, Context& context, const RunOptions* options = nullptr,
                            std::string_view reason = "first use");
 
 }  // namespace sinter::codegen

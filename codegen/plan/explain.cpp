@@ -11,6 +11,7 @@
 #include "sinter/codegen/graph/simplify.h"
 #include "sinter/codegen/llvm/compile.h"
 #include "sinter/codegen/plan/blueprint.h"
+#include "sinter/codegen/plan/faults.h"
 #include "sinter/codegen/plan/gate.h"
 #include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"
@@ -72,7 +73,7 @@ class Explainer {
     const char* comment = stage == "llvm" ? ";" : stage == "asm" && !target_.is_x86() ? "//" : "#";
     std::vector<std::string> arguments;
     for (const Argument& argument : step.arguments) arguments.push_back(describe(argument));
-    const std::string body = !step.kernel ? fmt::format("{} the runtime's argsort\n", comment)
+    const std::string body = !step.kernel ? fmt::format("{} the runtime's {}\n", comment, step.routine)
                              : stage == "loops"
                                  ? to_string(*step.kernel)
                                  : compile_kernel(*step.kernel, symbol, target_,
@@ -94,10 +95,10 @@ std::string explain(const Graph& graph, std::string_view stage, const std::strin
     throw Error(
         fmt::format("there is no stage '{}'; the stages are {}", stage, fmt::join(kDumpStages, ", ")));
   }
-  return Explainer(graph, target).text(stage);
+  return with_faults_as_errors([&] { return Explainer(graph, target).text(stage); });
 }
 
-void write_stages(const Graph& graph, const std::string& folder, const std::string& target) {
+void write_stages(const Graph& graph, const std::string& folder, const std::string& target) try {
   constexpr std::array<const char*, kDumpStages.size()> kFiles = {
       "1-graph.sir", "2-fused.txt", "3-schedule.txt", "4-loops.txt", "5-llvm.ll", "6-asm.s", "kernels.dot"};
   Explainer explainer(graph, target);
@@ -109,6 +110,8 @@ void write_stages(const Graph& graph, const std::string& folder, const std::stri
     const std::string path = folder + "/" + kFiles[i];
     if (!(std::ofstream(path) << text << std::flush)) throw Error("cannot write " + path);
   }
+} catch (...) {
+  rethrow_as_error();
 }
 
 }  // namespace sinter::codegen

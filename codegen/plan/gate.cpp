@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <thread>
 
+#include "sinter/runtime/process.h"
+
 namespace sinter::codegen {
 namespace {
 
@@ -53,6 +55,8 @@ void watch_forks_and_exit() {
 
 CompilerInUse::CompilerInUse() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static constinit std::atomic<bool> is_kept = false;
+  if (!is_kept.exchange(true)) process::keep_loaded(&users);  // LLVM and our own threads point into it.
   pthread_once(&once, watch_forks_and_exit);
   if (depth++ > 0) return;
   for (++users; forks > 0 || Clock::now() < closed_until.load(); ++users) {
@@ -63,9 +67,9 @@ CompilerInUse::CompilerInUse() {
 
 CompilerInUse::~CompilerInUse() {
   if (--depth > 0) return;
-  // Exit handlers run newest first, and the first few compilations make LLVM register its own.
+  // The first few compilations make LLVM register exit handlers of its own.
   static constinit std::atomic<unsigned> finished = 0;
-  if (const unsigned count = ++finished; (count & (count - 1)) == 0) std::atexit(before_exit);
+  process::renew_exit_handler(before_exit, finished);
   --users;
 }
 

@@ -63,7 +63,7 @@ class ImageWriter {
     const sinter_slot arena_bytes = formulas_.slot(arena_bytes_);
     table(offsetof(sinter_plan, formulas), append_all(formulas_.table()));
     const auto count = [](const auto& items) { return static_cast<std::int32_t>(items.size()); };
-    put(plan, sinter_plan{.abi_version = SINTER_ABI_VERSION,
+    put(plan, sinter_plan{.abi_version = SINTER_PLAN_VERSION,
                           .can_fail = blueprint_.can_fail ? 1 : 0,
                           .formula_count = count(formulas_.table()),
                           .input_count = count(graph_.inputs),
@@ -73,7 +73,8 @@ class ImageWriter {
                           .constant_count = count(blueprint_.constants),
                           .step_count = count(blueprint_.steps),
                           .overwrite_count = count(blueprint_.overwrites),
-                          .arena_bytes = arena_bytes});
+                          .arena_bytes = arena_bytes,
+                          .sizes = SINTER_RECORD_SIZES});
     std::ranges::sort(image_.pointers, {}, &PlanImage::Pointer::offset);
     return std::move(image_);
   }
@@ -186,6 +187,8 @@ class ImageWriter {
       if (step.kernel) {
         point(at + offsetof(sinter_step, kernel), PointerKind::kernel, image_.kernels.size());
         image_.kernels.push_back(&step);
+      } else {
+        text(at + offsetof(sinter_step, routine), step.routine);
       }
       std::vector<sinter_argument> arguments;
       for (const Argument& argument : step.arguments) arguments.push_back(describe(argument));
@@ -195,7 +198,8 @@ class ImageWriter {
                          .scratch_bytes = formulas_.slot(step.scratch_bytes),
                          .cycles = formulas_.slot(step.cycles),
                          .bytes = formulas_.slot(step.bytes),
-                         .flops = formulas_.slot(step.flops)};
+                         .flops = formulas_.slot(step.flops),
+                         .kind = step.kernel ? SINTER_STEP_KERNEL : SINTER_STEP_CALL};
     });
   }
 
@@ -214,7 +218,8 @@ class ImageWriter {
           !setup->scratch_bytes.constant() || !setup->cycles.constant()) {
         throw std::logic_error("the setup " + setup->name + " depends on a run");
       }
-      const std::string code = setup->kernel ? canonical_bytes(*setup->kernel) + target_.features : "";
+      const std::string code =
+          setup->kernel ? canonical_bytes(*setup->kernel) + target_.features : setup->routine;
       text(at + offsetof(sinter_constant, recipe), fmt::format("{:x}", std::hash<std::string>()(code)));
       point(at + offsetof(sinter_constant, setup), PointerKind::image, write_steps({&*setup, 1}));
       return sinter_constant{.size = size};

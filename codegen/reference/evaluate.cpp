@@ -365,7 +365,7 @@ class Evaluator {
         spend(1);
         return a < b;
       });
-      for (at[last] = 0; at[last] < count; ++at[last]) result.set(at, row[at[last]].second);
+      for (at[last] = 0; at[last] < result.shape()[last]; ++at[last]) result.set(at, row[at[last]].second);
     });
   }
 

@@ -403,7 +403,7 @@ class Parser {
     const std::optional<Op> op = find_op(operation);
     if (!op || op == Op::input) throw Error(fmt::format("unknown operation '{}'", operation));
     node.op = *op;
-    if (!annotated && (info(*op).fields & (kType | kShape)) != 0) {
+    if (!annotated && *op != Op::argsort && (info(*op).fields & (kType | kShape)) != 0) {
       throw Error(
           fmt::format("{0} needs its result's type and shape, as in 'y: f32[n, 4] = {0}(...)'", operation));
     }

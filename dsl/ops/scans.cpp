@@ -39,6 +39,16 @@ Array sort_keys(Array x) {
                cast(bits, key) ^ (cast(bitwise_right_shift(bits, top), key) | sign));
 }
 
+/// The first `count` positions of the order along an axis.
+Array first_in_order(Array x, const IndexExpr& count, int axis, bool descending) {
+  const Array keys = moveaxis(sort_keys(x), axis, -1);
+  Shape shape = keys.shape();
+  shape.back() = count;
+  return moveaxis(
+      x.builder().add({.op = Op::argsort, .shape = shape}, {descending ? bitwise_invert(keys) : keys}), -1,
+      axis);
+}
+
 }  // namespace
 
 Arrays scan(const Arrays& initial, const Arrays& sequences, int axis, const ScanStep& step) {
@@ -53,8 +63,8 @@ Array cumulative_prod(Array x, int axis, bool include_initial) {
 }
 
 Array argsort(Array x, int axis, bool descending) {
-  const Array keys = moveaxis(sort_keys(x), checked_axis("sort", x, axis), -1);
-  return moveaxis(x.builder().add({.op = Op::argsort}, {descending ? bitwise_invert(keys) : keys}), -1, axis);
+  axis = checked_axis("sort", x, axis);
+  return first_in_order(x, IndexExpr(x.extent(axis)), axis, descending);
 }
 
 Array sort(Array x, int axis, bool descending) {
@@ -66,7 +76,7 @@ TopK top_k(Array x, const IndexExpr& k, int axis, bool largest) {
   ShapeCheck check("top_k", {x});
   check.at_most(0, k, "k is {}", {k});
   check.at_most(k, x.extent(axis), "k is {}, which is more than the axis has", {k});
-  const Array indices = narrow(argsort(x, axis, largest), axis, 0, k);
+  const Array indices = first_in_order(x, k, axis, largest);
   return {take_along_axis(x, indices, axis), indices};
 }
 

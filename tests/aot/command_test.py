@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -39,6 +40,39 @@ int main(void) {
     puts(call.error);
   } else {
     printf("%g %g\n", out[0], out[5]);
+  }
+  return 0;
+}
+"""
+
+# Its weights are packed, and it is worth several threads.
+DENSE = """sir 1
+graph dense
+input x: f32[n, 64]
+w: f32[64, 64] = constant({weights})
+column: f32[n, 64, 1] = reshape(x)
+terms = multiply(column, w)
+y = sum(terms, axes=[1])
+output y
+"""
+
+# Loads the file again after each replacement, with the runtime in the library or in this program.
+RELOADER = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include "first.h"
+
+static float in[512 * 64], out[512 * 64];
+
+int main(int count, char** files) {
+  sinter_tensor x = {.data = in, .type = SINTER_F32, .rank = 2, .shape = {512, 64}, .strides = {64, 1}}, y = x;
+  y.data = out;
+  in[0] = 1;
+  for (int i = 1; i < count; ++i) {
+    void* library = rename(files[i], "live.so") == 0 ? dlopen("./live.so", RTLD_NOW) : NULL;
+    if (library == NULL || ((__typeof__(&dense))dlsym(library, "dense"))(NULL, &x, &y)) return 1;
+    dlclose(library);
+    printf("%g ", out[0]);
   }
   return 0;
 }
@@ -97,6 +131,39 @@ class CompileTest(unittest.TestCase):
         self.assertEqual(self.execute("qemu-x86_64", "-cpu", "Haswell", "./main"), "1 60000\n")
         self.assertRegex(self.execute("qemu-x86_64", "-cpu", "Nehalem", "./main"), "no variant suits.*avx2")
 
+    @unittest.skipUnless(IS_X86 and shutil.which("qemu-x86_64"), "needs QEMU, on x86")
+    def test_cpus_of_any_vendor(self) -> None:
+        self.compile("-o", "scale.o", "--target", "x86-64-v3")
+        self.build_caller("scale", "scale", "scale.o")
+        for cpu in ("Dhyana", "Haswell,vendor=CentaurHauls", "Haswell,vendor=  Shanghai  "):
+            self.assertEqual(self.execute("qemu-x86_64", "-cpu", cpu, "./main"), "1 60000\n")
+        np.save(self.folder / "x.npy", np.ones((2, 3), np.float32))
+        np.save(self.folder / "gain.npy", np.ones(3, np.float32))
+        run = "run scale.sir --input x=x.npy gain=gain.npy --output-dir out"
+        self.execute("qemu-x86_64", "-cpu", "Dhyana", SINTER, *run.split())
+
+    def test_a_recompiled_library_replaces_the_old_one(self) -> None:
+        names = ("first", "second", "third")
+        for value, name in enumerate(names, 1):
+            (self.folder / "scale.sir").write_text(DENSE.format(weights=", ".join([str(value)] * 64 * 64)))
+            self.compile("-o", f"{name}.so")
+            self.compile("-o", f"{name}.o")
+            self.execute(CXX, "-shared", f"{name}.o", "-o", f"{name}.bare")
+        (self.folder / "main.c").write_text(RELOADER)
+        runtime = ("-rdynamic", "-u", "sinter_run", str(RUNTIME), f"-Wl,-rpath,{RUNTIME.parent}")
+        self.execute(CXX, "-xc", "main.c", "-xnone", *runtime, "-ldl", "-o", "main")
+        for kind in ("so", "bare"):
+            self.assertEqual(self.execute("./main", *(f"{name}.{kind}" for name in names)), "1 2 3 ")
+
+    def test_a_shared_library_is_well_formed_and_cxx_may_have_arguments(self) -> None:
+        with mock.patch.dict(os.environ, CXX=f"env {CXX} '-Wl,-rpath,/a b'"):
+            self.compile("-o", "libscale.so")
+        dynamic = self.execute("readelf", "--dynamic", "libscale.so")
+        self.assertRegex(dynamic, r"SONAME.*\[libscale.so\]")
+        self.assertIn("/a b", dynamic)
+        self.compile("-o", "scale.o")
+        self.assertRegex(self.execute("readelf", "--relocs", "--wide", "scale.o"), r"(?s)eh_frame.*\.text\.sinter\.")
+
     def test_ctypes_and_the_registry_load_a_shared_library(self) -> None:
         self.compile("-o", "scale.so")
         x = np.arange(30, dtype=np.float32).reshape(10, 3)[::2]
@@ -113,11 +180,12 @@ class CompileTest(unittest.TestCase):
         np.testing.assert_array_equal(np.load(self.folder / "out/out0.npy"), x * gain)
 
     def test_names_stay_names(self) -> None:
-        text = SCALE.replace("gain", '"*/ int"').replace("x:", "call:").replace("(x", "(call")
-        (self.folder / "scale.sir").write_text(text)
-        self.compile("-o", "scale.o")
-        self.build_caller("scale", "scale", "scale.o")
-        self.assertEqual(self.execute("./main"), "1 60000\n")
+        for first, second in [("call", '"*/ int"'), ("INT32_MAX", "BUFSIZ"), ("__LINE__", "uint8_t")]:
+            text = SCALE.replace("gain", second).replace("x:", f"{first}:").replace("(x", f"({first}")
+            (self.folder / "scale.sir").write_text(text)
+            self.compile("-o", "scale.o")
+            self.build_caller("scale", "scale", "scale.o")
+            self.assertEqual(self.execute("./main"), "1 60000\n")
 
     def test_refusals_write_nothing(self) -> None:
         (self.folder / "mine.h").write_text("// by hand")
@@ -125,6 +193,7 @@ class CompileTest(unittest.TestCase):
             (("-o", "scale.dll"), ".o, .a or .so"),
             (("-o", "mine.o"), "mine.h was not written by Sinter"),
             (("-o", "a.o", "--name", "my kernel"), "my_kernel"),
+            (("-o", "a.o", "--name", "INT32_MAX"), "'INT32_MAX_' can"),
             (("-o", "a.o", "--name", "exp"), "C library"),
             (("-o", "a.o", "--target", "pentium9"), "x86-64-v3"),
             (("-o", "a.o", "--target", "x86-64,aarch64"), "different architectures"),

@@ -1,7 +1,11 @@
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <optional>
 #include <random>
 #include <thread>
 
@@ -77,6 +81,27 @@ TEST_F(Exported, UsesTheCallersThreadsAndScratch) {
 TEST_F(Exported, LoadsIntoTheRegistry) {
   EXPECT_THAT(registry::load_library(LIBRARY_PATH), ElementsAre("dense", "append", "look_up"));
   EXPECT_EQ(registry::find_plan("dense").definition().features, codegen::find_target("host").features);
+  for (const char* name : {"dense", "append", "look_up"}) registry::remove_plan(name);
+}
+
+TEST_F(Exported, TheRegistryLoadsAReplacedFileAnewAndUnloadsItWithItsPlans) {
+  const std::string path = testing::TempDir() + "sinter-kernels-" + std::to_string(getpid()) + ".so";
+  const auto load_copy = [&] {
+    std::filesystem::copy_file(LIBRARY_PATH, path);
+    const std::vector<std::string> names = registry::load_library(path);
+    std::filesystem::remove(path);
+    const Plan plan = registry::find_plan("dense");
+    std::ranges::for_each(names, registry::remove_plan);
+    return plan;
+  };
+  std::optional<Plan> old = load_copy();
+  const Plan fresh = load_copy();
+  const void* old_name = old->definition().name;
+  EXPECT_NE(fresh.definition().name, old_name);
+  Dl_info place;
+  EXPECT_NE(dladdr(old_name, &place), 0);
+  old.reset();
+  EXPECT_EQ(dladdr(old_name, &place), 0);
 }
 
 TEST_F(Exported, Aborts) {

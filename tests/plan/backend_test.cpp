@@ -1,4 +1,6 @@
 #include <latch>
+#include <stdexcept>
+#include <thread>
 
 #include "sinter/runtime/registry.h"
 #include "sinter/tests/plan/support.h"
@@ -145,6 +147,39 @@ TEST(Backend, RefusesWithTheCause) {
   backend.verdict = Status(Status::Code::error, "too large");
   EXPECT_EQ(error_of([] { return result_on("picky"); }), "backend 'picky' cannot run this graph: too large");
   EXPECT_TRUE(backend.graphs.empty());
+}
+
+TEST(Backend, AFaultInTheCompilerIsAnErrorThatSaysSo) {
+  Quirky::add("faulty").before_compiling = [] { throw std::logic_error("a broken invariant"); };
+  Context context({.backend = "faulty"});
+  for (const RunOptions& options : {RunOptions(), RunOptions{.should_stop = [] { return false; }}}) {
+    EXPECT_THAT(error_of([&] { return codegen::compile(multiply_add(), context, &options); }),
+                AllOf(HasSubstr("internal error in the compiler"), HasSubstr("a broken invariant")));
+  }
+}
+
+TEST(Abort, RetriesThatAreAlwaysLateGetThroughCompilingAndPacking) {
+  const Graph graph = graph_of([](GraphBuilder& g) {
+    const Floats ones(64 * 64, 1);
+    const Array weight = g.constant(Type::f32, {64, 64}, std::as_bytes(std::span(ones)));
+    g.output("y", matmul(g.input("x", Type::f32, {64, 64}), weight));
+  });
+  Context context;
+  const RunOptions late{.deadline = RunOptions::Clock::now()};
+  Plan plan;
+  for (int tries = 0; tries < 60'000 && !plan; ++tries) {
+    try {
+      plan = codegen::compile(graph, context, &late);
+    } catch (const Aborted&) {
+      std::this_thread::sleep_for(1ms);
+    }
+  }
+  ASSERT_TRUE(plan);
+  EXPECT_GT(plan.definition().constant_count, 1);
+  Floats x(64 * 64, 2);
+  Floats y(x.size());
+  run(plan, context, {tensor_of(x.data(), {64, 64}), tensor_of(y.data(), {64, 64})}).check();
+  EXPECT_THAT(y, Each(128));
 }
 
 TEST(Abort, EndsTheWaitForACompilationWhichARetryTakesUp) {

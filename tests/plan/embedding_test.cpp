@@ -1,7 +1,7 @@
 // Life inside somebody else's process.
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <malloc.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -85,20 +85,6 @@ TEST(Embedding, SixteenThreadsSharePlansOverManyLayouts) {
   }
 }
 
-/// The exit status of a child process. One that hangs gets a signal.
-template <class Child>
-int status_of(Child child) {
-  std::fflush(nullptr);
-  const pid_t pid = fork();
-  if (pid == 0) {
-    alarm(120);
-    child();
-  }
-  int status = -1;
-  waitpid(pid, &status, 0);
-  return status;
-}
-
 TEST(Embedding, AChildForkedDuringCompilationsCompilesToo) {
   const std::jthread busy([](const std::stop_token& stop) {
     while (!stop.stop_requested()) ASSERT_TRUE(cycle());
@@ -136,6 +122,20 @@ TEST(Embedding, ALibraryMayBeClosedWhileItsWorkersSpin) {
       std::this_thread::sleep_for(2ms);
     }).join();
   }
+}
+
+TEST(Embedding, ABacktraceGoesThroughAKernel) {
+  Context context({.threads = 1});
+  const Plan plan = codegen::compile(multiply_add(), context);
+  const auto outermost_frame = [] {
+    std::array<void*, 200> frames{};
+    return frames[backtrace(frames.data(), frames.size()) - 1];
+  };
+  std::vector<void*> reached;
+  square_plus_self(plan, context, 1'000'000,
+                   {.should_stop = [&] { return reached.push_back(outermost_frame()), false; }});
+  EXPECT_GT(reached.size(), 2);  // Only the first comes before the kernel.
+  EXPECT_THAT(reached, Each(outermost_frame()));
 }
 
 TEST(Embedding, CompilingAndDroppingHoldsMemoryFlat) {

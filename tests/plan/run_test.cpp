@@ -1,5 +1,4 @@
 // What a run promises, on both built-in backends.
-#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <random>
@@ -8,20 +7,8 @@
 #include "sinter/codegen/plan/explain.h"
 #include "sinter/codegen/plan/image.h"
 #include "sinter/runtime/process.h"
+#include "sinter/tests/plan/allocations.h"
 #include "sinter/tests/plan/support.h"
-
-namespace {
-std::atomic<std::int64_t> allocations = 0;
-}
-
-void* operator new(std::size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(bytes)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return std::malloc(bytes); }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 
 namespace sinter::testing {
 namespace {
@@ -190,6 +177,49 @@ TEST(Scratch, APreparedRunNeitherAllocatesNorLocks) {
   }
   EXPECT_EQ(allocations, before);
   EXPECT_EQ(context.scratch_bytes(), reserved);
+}
+
+TEST(Scratch, ReservedForSomeSizesCoversSmallerOnesThatTakeOtherSchedules) {
+  constexpr int kDepth = 2048;
+  Context context({.threads = 2});
+  const Plan plan = codegen::compile(
+      graph_of([](GraphBuilder& g) {
+        const Array x = g.input("x", Type::f32, {g.symbol("n"), kDepth});
+        g.output("y", matmul(x, matrix_transpose(g.input("w", Type::f32, {g.symbol("m"), kDepth}))));
+      }),
+      context);
+  Floats x(48 * kDepth);
+  Floats y(48 * 48);
+  const auto tensors = [&](int n, int m) {
+    return std::vector{tensor_of(x.data(), {n, kDepth}), tensor_of(x.data(), {m, kDepth}),
+                       tensor_of(y.data(), {n, m})};
+  };
+  for (const int rows : {1, 5, 8, 17}) {
+    context.release_memory();
+    plan.reserve(context, pointers_to(tensors(rows, 48)).data()).check();
+    const std::size_t reserved = context.scratch_bytes();
+    for (int n = 0; n <= rows; ++n) {
+      for (const int m : {1, 4, 16, 17, 48}) run(plan, context, tensors(n, m)).check();
+    }
+    EXPECT_EQ(context.scratch_bytes(), reserved) << rows;
+  }
+}
+
+TEST_P(Runs, SelectTheBestFewWithoutRoomToSortThemAll) {
+  constexpr std::int64_t kLength = 140'000;
+  const Plan plan = compile(graph_of([](GraphBuilder& g) {
+    const Array x = g.input("x", Type::f32, {g.symbol("n")});
+    g.output("best", top_k(x, g.index_input("k", false), 0).indices);
+  }));
+  Floats x(kLength);
+  x[100'000] = 2;
+  x[70'000] = x[5] = 1;
+  std::int64_t k = 5;
+  std::vector<std::int64_t> best(k);
+  const std::vector tensors = {tensor_of(x), tensor_of(&k, {}), tensor_of(best)};
+  run(plan, tensors).check();
+  EXPECT_THAT(best, ElementsAre(100'000, 5, 70'000, 0, 1));
+  EXPECT_LT(plan.scratch_bytes(context, pointers_to(tensors).data()), 5 * kLength);
 }
 
 TEST(Constants, GraphsThatDifferOnlyInThemAreGeneratedOnce) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <numeric>
 #include <vector>
@@ -66,6 +68,20 @@ inline Floats square_plus_self(const Plan& plan, Context& context, int length = 
   std::iota(a.begin(), a.end(), 1);
   run(plan, context, {tensor_of(a), tensor_of(a), tensor_of(y)}, options).check();
   return y;
+}
+
+/// The exit status of a child process. One that hangs gets a signal.
+template <class Child>
+int status_of(Child child) {
+  std::fflush(nullptr);
+  const pid_t pid = fork();
+  if (pid == 0) {
+    alarm(120);
+    child();
+  }
+  int status = -1;
+  waitpid(pid, &status, 0);
+  return status;
 }
 
 /// The message of the `Error` that something throws.

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cfenv>
 #include <filesystem>
@@ -329,23 +330,50 @@ TEST(Constants, ArePackedOnceAndTheirSourceIsLetGo) {
   for (const Plan& plan : plans) EXPECT_EQ(result_of(plan), 42);
 }
 
-struct Exported : TinyPlan {
-  using TinyPlan::TinyPlan;
+TEST(Constants, ASourceIsFreedBeforeTheNextIsPacked) {
+  static std::weak_ptr<const void> first;
+  PackingPlan packing("a");
+  auto weights = std::array{std::make_shared<std::int64_t>(1), std::make_shared<std::int64_t>(2)};
+  first = weights[0];
+  const sinter_argument ends[] = {{SINTER_ARGUMENT_CONSTANT, 2}, {SINTER_ARGUMENT_CONSTANT, 3}};
+  sinter_step second = packing.setup;
+  second.arguments = ends;
+  second.kernel = [](const std::int64_t* arguments, std::int64_t, std::int64_t, sinter_worker*) {
+    EXPECT_TRUE(first.expired());
+    return PackingPlan::pack(arguments, 0, 1, nullptr);
+  };
+  const sinter_constant constants[] = {
+      {weights[0].get(), 8}, packing.constants[1], {weights[1].get(), 8}, {nullptr, 8, &second, "a"}};
+  packing.arguments[1] = ends[1];
+  packing.plan.constants = constants;
+  packing.plan.constant_count = 4;
+  PlanSource source = packing.source();
+  source.constants = {{std::move(weights[0])}, {}, {std::move(weights[1])}, {}};
+  PackingPlan::setups = 0;
+  EXPECT_EQ(result_of(Plan(std::move(source), Context::current())), 2);
+  EXPECT_EQ(PackingPlan::setups, 2);
+}
+
+template <class Base = TinyPlan>
+struct Exported : Base {
+  using Base::Base;
+  ~Exported() {  // As a library does when it is unloaded.
+    if (auto* loaded = static_cast<sinter_loaded*>(word)) loaded->release(loaded);
+  }
 
   int call(sinter_call* request, Values& values) const {
     const sinter_tensor tensor = vector_of(values);
     return sinter_run(&function, request, pointers_to({&tensor, 1}).data());
   }
 
-  const sinter_plan* variant = &plan;
-  static inline void* words[8];
-  static inline int used = 0;
-  sinter_function function{SINTER_ABI_VERSION, 1, "tiny", &variant, &words[used++]};
+  const sinter_plan* variant = &this->plan;
+  mutable void* word = nullptr;
+  sinter_function function{SINTER_PLAN_VERSION, 1, "tiny", &variant, &word};
 };
 
 TEST(CInterface, UsesTheCallersMemoryThreadsAndStop) {
   std::vector<char> arena;
-  const Exported exported([&](Elements elements, std::int64_t begin, sinter_worker& worker) {
+  const Exported<> exported([&](Elements elements, std::int64_t begin, sinter_worker& worker) {
     EXPECT_TRUE(arena.empty() || (worker.scratch >= arena.data() && worker.scratch < &arena.back()));
     return increment(elements, begin, worker);
   });
@@ -374,18 +402,85 @@ TEST(CInterface, UsesTheCallersMemoryThreadsAndStop) {
   EXPECT_THAT(values, Each(2));
 }
 
-TEST(CInterface, RefusesWhatItCannotRun) {
-  Exported exported(increment);
-  Values values(1);
-  sinter_call call{.size = sizeof call};
-  exported.function.abi_version = 99;
-  EXPECT_EQ(exported.call(&call, values), SINTER_ERROR);
-  EXPECT_THAT(call.error, HasSubstr("ABI version 99"));
+TEST(CInterface, RefusesWhatItDoesNotKnow) {
+  using Change = void (*)(Exported<>&);
+  const std::pair<Change, const char*> cases[] = {
+      {[](Exported<>& e) { e.function.abi_version = 99; }, "ABI version 99"},
+      {[](Exported<>& e) { e.plan.abi_version = 3; }, "ABI version 3"},
+      {[](Exported<>& e) { e.plan.features = "+xop,+avx512f,+sve2,"; }, "no variant suits this CPU"},
+      {[](Exported<>& e) { e.plan.features = "+warp-drive,"; }, "warp-drive (unknown"},
+      {[](Exported<>& e) { e.plan.capabilities = 1ULL << 40; }, "capabilities"},
+      {[](Exported<>& e) { e.plan.sizes = {}; }, "sizes of its records"},
+      {[](Exported<>& e) { e.formulas[TinyPlan::one].kind = 9; }, "unknown formula kind 9"},
+      {[](Exported<>& e) { e.arguments[2].kind = 4; }, "unknown argument kind 4"},
+      {[](Exported<>& e) { e.parameter.type = 13; }, "unknown element type 13"},
+      {[](Exported<>& e) { e.parameter.flags |= 4; }, "unknown parameter flags"},
+      {[](Exported<>& e) { e.step.kind = 2; }, "unknown step kind 2"},
+      {[](Exported<>& e) { e.step.kernel = nullptr; }, "has no code"},
+      {[](Exported<>& e) { e.step.kind = SINTER_STEP_CALL, e.step.routine = "fft"; },
+       "unknown routine 'fft'"}};
+  for (const auto& [change, message] : cases) {
+    Exported<> exported(increment);
+    change(exported);
+    Values values(1);
+    sinter_call call{.size = sizeof call};
+    EXPECT_EQ(exported.call(&call, values), SINTER_ERROR);
+    EXPECT_THAT(call.error, HasSubstr(message));
+    EXPECT_EQ(values[0], 0);
+  }
+}
 
-  exported.function.abi_version = SINTER_ABI_VERSION;
-  exported.plan.features = "+xop,+avx512f,+sve2,";  // No CPU has them all.
-  EXPECT_EQ(exported.call(&call, values), SINTER_ERROR);
-  EXPECT_THAT(call.error, HasSubstr("no variant suits this CPU"));
+TEST(CInterface, TakesRecordsThatHaveGrown) {
+  Exported<> exported(increment);
+  struct {
+    sinter_step step;
+    std::int64_t hint = 77;
+  } const steps[] = {{exported.step}, {exported.step}};
+  exported.plan.steps = &steps[0].step;
+  exported.plan.step_count = 2;
+  exported.plan.sizes.step = sizeof steps[0];
+  struct {
+    sinter_call call;
+    std::int64_t later = 0;
+  } grown{{.size = sizeof grown}};
+  Values values(3);
+  EXPECT_EQ(exported.call(&grown.call, values), SINTER_OK);
+  EXPECT_THAT(values, Each(2));
+  grown.later = 1;
+  EXPECT_EQ(exported.call(&grown.call, values), SINTER_ERROR);
+  EXPECT_THAT(grown.call.error, HasSubstr("newer runtime"));
+}
+
+TEST(CInterface, RetriesGetThroughPackingThatIsAbortedEachTime) {
+  static std::atomic<bool> is_packing = false;
+  Exported<PackingPlan> exported("slow");
+  const std::int64_t weight = 21;
+  exported.constants[0].data = &weight;
+  exported.setup.kernel = [](const std::int64_t* arguments, std::int64_t, std::int64_t,
+                             sinter_worker* worker) {
+    is_packing = true;
+    std::this_thread::sleep_for(2ms);
+    const bool stops = worker->poll(worker) != 0;
+    is_packing = false;
+    return stops ? std::int32_t{SINTER_KERNEL_STOPPED} : PackingPlan::pack(arguments, 0, 1, worker);
+  };
+  sinter_call call{.size = sizeof call, .should_stop = [](void*) { return is_packing ? 1 : 0; }};
+  Values values(1);
+  ASSERT_EQ(exported.call(&call, values), SINTER_ABORTED);
+  for (int tries = 0; tries < 10'000 && exported.call(&call, values) == SINTER_ABORTED; ++tries) {
+    std::this_thread::sleep_for(1ms);
+  }
+  EXPECT_EQ(values[0], 42);
+}
+
+TEST(CInterface, AnotherLibraryAtTheSameAddressHasItsOwnConstants) {
+  for (std::int64_t weight = 1; weight < 3; ++weight) {
+    Exported<PackingPlan> exported("a");
+    exported.constants[0].data = &weight;
+    Values values(1);
+    EXPECT_EQ(exported.call(nullptr, values), SINTER_OK);
+    EXPECT_EQ(values[0], 2 * weight);
+  }
 }
 
 }  // namespace

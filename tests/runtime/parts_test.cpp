@@ -10,11 +10,12 @@
 #include <set>
 #include <span>
 
-#include "sinter/runtime/argsort.h"
 #include "sinter/runtime/copy.h"
 #include "sinter/runtime/layout.h"
 #include "sinter/runtime/machine.h"
 #include "sinter/runtime/memory.h"
+#include "sinter/runtime/routines.h"
+#include "sinter/runtime/scratch.h"
 
 namespace sinter {
 namespace {
@@ -93,34 +94,168 @@ TEST(Copy, FollowsAnyStrides) {
   }
 }
 
+/// With just the scratch that the routine asks for, so that a sanitiser sees any more.
 template <class Key>
-void expect_stable_order(std::int64_t length, Key mask) {
-  constexpr int kRows = 3;
+void expect_stable_order(std::int64_t rows, std::int64_t length, std::initializer_list<std::int64_t> counts,
+                         Key mask, int threads = 1) {
   std::mt19937_64 random(length);
-  std::vector<Key> keys(kRows * length);
+  std::vector<Key> keys(rows * length);
   std::ranges::generate(keys, [&] { return static_cast<Key>(random()) & mask; });
-  std::vector<std::int64_t> order(keys.size());
-  std::vector<std::int64_t> wanted(keys.size());
+  if (rows > 1) std::sort(keys.rbegin(), keys.rbegin() + length);  // Each key beats all before it.
+  std::vector<std::int64_t> whole(keys.size());
   for (std::int64_t start = 0; start < std::ssize(keys); start += length) {
-    const std::span row = std::span(wanted).subspan(start, length);
-    std::iota(row.begin(), row.end(), 0);
-    std::ranges::stable_sort(row, {}, [&](std::int64_t i) { return keys[start + i]; });
+    std::int64_t* row = whole.data() + start;
+    std::iota(row, row + length, 0);
+    std::stable_sort(row, row + length, [of = keys.data() + start](auto a, auto b) { return of[a] < of[b]; });
   }
-  const auto scratch = allocate_shared(2 * (8 + sizeof(Key)) * length);
-  sinter_worker worker{scratch.get(), INT64_MAX};
-  const std::int64_t arguments[] = {reinterpret_cast<std::int64_t>(keys.data()),
-                                    reinterpret_cast<std::int64_t>(order.data()), length, sizeof(Key)};
-  EXPECT_EQ(argsort_kernel(arguments, 0, kRows, &worker), SINTER_KERNEL_OK);
-  EXPECT_EQ(order, wanted) << length << " keys under the mask " << mask;
+  Crew crew({.force_threads = true}, false);
+  for (const std::int64_t count : counts) {
+    std::vector<std::int64_t> wanted;
+    for (std::int64_t row = 0; row < rows; ++row)
+      std::copy_n(whole.data() + row * length, count, std::back_inserter(wanted));
+    std::vector<std::int64_t> order(wanted.size());
+    const std::int64_t held =
+        count > kMostSelected ? length : std::min(length, kKeysPerSelected * count + kSpareKeys);
+    const std::int64_t bytes = 2 * (8 + sizeof(Key)) * held;
+    std::vector<std::byte> scratch(bytes * std::min<std::int64_t>(rows, threads));
+    const std::int64_t arguments[] = {reinterpret_cast<std::int64_t>(keys.data()),
+                                      reinterpret_cast<std::int64_t>(order.data()), length, sizeof(Key),
+                                      count};
+    Job job{nullptr, arguments, rows, 0, argsort, scratch.data(), bytes};
+    crew.assign(job, threads);
+    EXPECT_TRUE(crew.run(job));
+    EXPECT_EQ(job.shares, threads);
+    EXPECT_TRUE(order == wanted) << count << " of " << length << " keys under the mask " << mask;
+  }
 }
 
-TEST(Argsort, IsStableAtEveryLength) {
-  for (const std::int64_t length : {0, 1, 2, 7, 64, 65, 300, 4095, 4096}) {
+TEST(Argsort, IsStableAtEveryLengthAndCount) {
+  for (const std::int64_t n : {0, 1, 2, 7, 64, 65, 300, 4095, 4096}) {
+    const auto counts = {n, n / 2, n / 8, n / 9, n / 63, n / 64, std::min<std::int64_t>(n, 1)};
     for (const std::uint64_t mask : {~0ULL, 0ULL, 3ULL, 0x8000'0100'8000'0001ULL}) {
-      expect_stable_order<std::uint32_t>(length, mask);
-      expect_stable_order<std::uint64_t>(length, mask);
+      expect_stable_order<std::uint32_t>(3, n, counts, mask);
+      expect_stable_order<std::uint64_t>(3, n, counts, mask, 2);
     }
   }
+}
+
+TEST(Argsort, ThreadsShareALongRow) {
+  constexpr std::int64_t kLength = 200'003;
+  expect_stable_order<std::uint32_t>(2, kLength, {kLength, 1, 64, 65, kLength / 8, 100'000}, 0xfff0'0001, 3);
+  expect_stable_order<std::uint64_t>(1, kLength, {kLength, 5, 1000}, 0xc000'0100'0000'0003, 2);
+}
+
+/// Scratch, tasks and the arena are random formulas in two extents and a signed integer.
+TEST(Scratch, TheMostUpToSomeSizesCoversAllSmallerOnesAndNeverShrinks) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 60; ++round) {
+    std::vector<sinter_formula> formulas = {{0, 0, SINTER_FORMULA_EXTENT},
+                                            {0, 1, SINTER_FORMULA_EXTENT},
+                                            {1, 0, SINTER_FORMULA_SCALAR},
+                                            {-1},
+                                            {7},
+                                            {640}};
+    for (int slot = std::ssize(formulas); slot < 14; ++slot) {
+      formulas.push_back({between(random, std::max(slot - 5, 0), slot - 1), between(random, 0, slot - 1),
+                          between(random, SINTER_FORMULA_ADD, SINTER_FORMULA_MAX)});
+    }
+    const sinter_step step{.tasks = 11, .scratch_bytes = 12};
+    const sinter_plan plan{
+        .formulas = formulas.data(), .steps = &step, .formula_count = 14, .step_count = 1, .arena_bytes = 13};
+    const auto values_at = [&](std::int64_t n, std::int64_t m, std::int64_t s) {
+      std::vector values = {n, m, s};
+      for (const auto [a, b, kind] : std::span(formulas).subspan(3)) {
+        if (kind == SINTER_FORMULA_CONSTANT) {
+          values.push_back(a);
+          continue;
+        }
+        const std::int64_t x = values[a];
+        const std::int64_t y = values[b];
+        const std::int64_t divisor = std::max<std::int64_t>(y, 1);
+        const std::int64_t results[] = {x + y, kind == SINTER_FORMULA_MULTIPLY ? x * y : 0,
+                                        (x - (x % divisor + divisor) % divisor) / divisor, std::min(x, y),
+                                        std::max(x, y)};
+        values.push_back(results[kind - SINTER_FORMULA_ADD]);
+      }
+      return values;
+    };
+    const int n = between(random, 1, 90);
+    const int m = between(random, 0, 6);
+    const int s = between(random, -3, 3);
+    std::int64_t most = 0;
+    for (int i = 0; i <= n; ++i) {
+      for (int j = 0; j <= m; ++j) {
+        for (int k = std::min(s, 0); k <= std::max(s, 0); ++k)
+          most = std::max(most, working_bytes(plan, values_at(i, j, k), 3));
+      }
+    }
+    const std::int64_t bound = most_bytes_up_to(plan, values_at(n, m, s), 3);
+    ASSERT_GE(bound, most) << round;
+    ASSERT_GE(bound, most_bytes_up_to(plan, values_at(n - 1, m, s), 3)) << round;
+    if (n < 32) {
+      ASSERT_EQ(bound, most) << round;
+    }
+  }
+}
+
+TEST(Scratch, ATileThatShrinksAsItsNumberGrowsIsNotTakenForTheWhole) {
+  // n / (n / 4096 + 1) bytes.
+  const sinter_formula formulas[] = {{0, 0, SINTER_FORMULA_EXTENT},
+                                     {4096},
+                                     {1},
+                                     {0, 1, SINTER_FORMULA_FLOOR_DIVIDE},
+                                     {3, 2, SINTER_FORMULA_ADD},
+                                     {0, 4, SINTER_FORMULA_FLOOR_DIVIDE}};
+  const sinter_plan plan{.formulas = formulas, .formula_count = 6, .arena_bytes = 5};
+  const std::int64_t values[] = {1 << 30, 4096, 1, 1 << 18, (1 << 18) + 1, 4095};
+  EXPECT_GE(most_bytes_up_to(plan, values, 1), 4095);
+  EXPECT_LE(most_bytes_up_to(plan, values, 1), 4096 * 9 / 8);
+}
+
+/// Runs rounds of three short steps on a made-up clock, and gives the threads that most of their runs got
+/// late on.
+template <class Microseconds>
+std::vector<int> settled_shares(GrainTuner& tuner, std::array<Grain, 3>& grains, Microseconds microseconds) {
+  constexpr int kRounds = 20'000;
+  std::vector<Job> jobs;
+  for (const std::int64_t cycles : {10'000, 20'000, 300'000}) {
+    jobs.push_back({.kernel = reinterpret_cast<sinter_kernel>(cycles),
+                    .cycles = cycles,
+                    .grain = &grains[jobs.size()],
+                    .most_shares = 2});
+  }
+  std::vector<int> together(jobs.size());
+  const Job* last = &jobs.back();
+  for (int round = 0; round < kRounds; ++round) {
+    for (Job& job : jobs) {
+      job.shares = job.shares_at(tuner.grain_for(job));
+      if (tuner.is_in_trial()) tuner.record(job, std::chrono::microseconds(microseconds(job, *last)));
+      if (round >= kRounds / 2) together[&job - jobs.data()] += job.shares - 1;
+      last = &job;
+    }
+  }
+  for (int& count : together) count = count > kRounds / 2 * 0.95 ? 2 : count < kRounds / 2 * 0.05 ? 1 : 0;
+  return together;
+}
+
+TEST(GrainTuner, FollowsWhatThreadsCost) {
+  GrainTuner tuner;
+  std::array<Grain, 3> grains{};
+  const auto with_overhead = [&](std::int64_t overhead) {
+    return settled_shares(tuner, grains, [=](const Job& job, const Job&) {
+      return job.cycles / 2500 / job.shares + (job.shares - 1) * overhead;
+    });
+  };
+  EXPECT_EQ(with_overhead(0), (std::vector{2, 2, 2}));
+  EXPECT_EQ(with_overhead(20), (std::vector{1, 1, 2}));
+  EXPECT_EQ(with_overhead(200), (std::vector{1, 1, 1}));
+  EXPECT_EQ(with_overhead(0), (std::vector{2, 2, 2}));
+
+  // No step gains by going alone by itself, since its data must then move.
+  const auto entangled = [](const Job& job, const Job& last) {
+    return 10 * job.shares + (job.shares != last.shares ? 100 : 0);
+  };
+  EXPECT_EQ(settled_shares(tuner, grains, entangled), (std::vector{1, 1, 1}));
 }
 
 TEST(Memory, IsAlignedAndZeroedOnRequest) {

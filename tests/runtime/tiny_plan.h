@@ -48,7 +48,7 @@ struct TinyPlan {
   sinter_step step{"tiny", "one operation", call,   arguments.data(), 3,
                    length, scratch,         cycles, length,           length};
   sinter_overwrite overwrite{{1}, {zero}, {length}, 0};
-  sinter_plan plan{.abi_version = SINTER_ABI_VERSION,
+  sinter_plan plan{.abi_version = SINTER_PLAN_VERSION,
                    .name = "tiny",
                    .target = "host",
                    .features = "",
@@ -60,7 +60,8 @@ struct TinyPlan {
                    .input_count = 1,
                    .step_count = 1,
                    .overwrite_count = 1,
-                   .arena_bytes = zero};
+                   .arena_bytes = zero,
+                   .sizes = SINTER_RECORD_SIZES};
 };
 
 inline int increment(std::span<std::int64_t> elements, std::int64_t /*begin*/, sinter_worker& worker) {

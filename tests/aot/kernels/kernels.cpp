@@ -13,5 +13,6 @@ SINTER_EXPORT(append, "cache, rows, position -> total",
                 return sum(cache);
               });
 
-SINTER_EXPORT(look_up, "table, ids -> found",
+// Any names will do, even those of macros.
+SINTER_EXPORT(look_up, "INT32_MAX, assert -> EINVAL",
               [](Value<double, dyn> table, Value<int, dyn> ids) { return take<0>(table, ids); });
