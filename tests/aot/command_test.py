@@ -65,7 +65,8 @@ RELOADER = r"""
 static float in[512 * 64], out[512 * 64];
 
 int main(int count, char** files) {
-  sinter_tensor x = {.data = in, .type = SINTER_F32, .rank = 2, .shape = {512, 64}, .strides = {64, 1}}, y = x;
+  sinter_tensor x = {.data = in, .type = SINTER_F32, .rank = 2, .shape = {512, 64}, .strides = {64, 1}};
+  sinter_tensor y = x;
   y.data = out;
   in[0] = 1;
   for (int i = 1; i < count; ++i) {
@@ -162,7 +163,9 @@ class CompileTest(unittest.TestCase):
         self.assertRegex(dynamic, r"SONAME.*\[libscale.so\]")
         self.assertIn("/a b", dynamic)
         self.compile("-o", "scale.o")
-        self.assertRegex(self.execute("readelf", "--relocs", "--wide", "scale.o"), r"(?s)eh_frame.*\.text\.sinter\.")
+        self.assertRegex(
+            self.execute("readelf", "--relocs", "--wide", "scale.o"), r"(?s)eh_frame.*\.text\.sinter\."
+        )
 
     def test_ctypes_and_the_registry_load_a_shared_library(self) -> None:
         self.compile("-o", "scale.so")
