@@ -62,7 +62,7 @@ constexpr OpInfo kTable[] = {
      .accepts = Types::numeric,
      .fields = kAxes | kPadding},
     {.op = Op::scan, .name = "scan", .kind = OpKind::indexing, .arity = kVariadic, .fields = kAxes},
-    {.op = Op::argsort, .name = "argsort", .kind = OpKind::indexing},
+    {.op = Op::argsort, .name = "argsort", .kind = OpKind::indexing, .fields = kShape},
 
     {.op = Op::cast, .name = "cast", .fields = kType},
     {.op = Op::bit_cast, .name = "bit_cast", .accepts = Types::numeric, .fields = kType, .instructions = 0},

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sinter/dsl/io/npy.h"
+#include "sinter/runtime/memory.h"
 
 namespace sinter {
 namespace detail {
@@ -23,8 +24,21 @@ Elements body_from_bytes(std::span<const std::byte> bytes, Type type, Extents de
 }
 
 Elements load_npy_body(const std::string& path, Type type, Extents extents) {
+  const io::Array array = io::expect(io::load_npy(path), type, extents, path);
   Elements body;
-  copy_dense(io::expect(io::load_npy(path), type, extents, path).view(), body);
+  if (array.data->size == 0 || reinterpret_cast<std::uintptr_t>(array.data->bytes.get()) % kAlignment != 0) {
+    copy_dense(array.view(), body);
+    return body;
+  }
+  // Nothing else has these bytes, so they need not be in memory twice.
+  struct FileMemory : Memory {
+    explicit FileMemory(const codegen::ConstantData& file)
+        : Memory{const_cast<std::byte*>(file.bytes.get()), file.size}, owner(file.bytes) {}
+
+    std::shared_ptr<const std::byte> owner;
+  };
+  body.memory = std::make_shared<FileMemory>(*array.data);
+  body.reshape(make_layout(type, array.shape, array.shape));
   return body;
 }
 
