@@ -32,6 +32,7 @@ void add_source_options(CLI::App& command, SourceOptions& source) {
   command.add_option("--input", source.inputs, "An input's value; bfloat16 is given as uint16")
       ->type_name("NAME=X.npy");
   command.add_option("--dim", source.dims, "Fixes a named dimension")->type_name("NAME=N");
+  command.add_option("--seed", source.seed, "Seeds an ONNX model's random operators [0]")->type_name("N");
 }
 
 void add_target_option(CLI::App& command, std::string& target) {

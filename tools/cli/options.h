@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@ struct SourceOptions {
   std::vector<std::string> dims;    ///< NAME=N.
   std::string function;             ///< Which one, of a library's.
   bool dynamic = false;             ///< Compiles for any extents, rather than for those of the inputs.
+  std::uint64_t seed = 0;           ///< For an ONNX model's random operators.
 };
 
 struct DumpOptions {

@@ -50,7 +50,7 @@ Graph import_onnx(const SourceOptions& options, [[maybe_unused]] Dims& dims,
                   [[maybe_unused]] Source& source) {
 #ifdef SINTER_HAS_ONNX
   onnx::Imported imported =
-      onnx::import_model(options.file, {.dims = dims, .samples = source.inputs, .dynamic = options.dynamic});
+      onnx::import_model(options.file, {.dims = dims, .samples = source.inputs, .dynamic = options.dynamic, .seed = options.seed});
   for (const std::string& name : imported.folded_inputs) source.inputs.erase(name);
   if (!options.dynamic) dims.clear();
   return std::move(imported.graph);

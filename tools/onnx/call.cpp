@@ -6,15 +6,25 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sinter/codegen/graph/shape_rules.h"
+
 namespace sinter::onnx {
 
 using namespace codegen;
 
-Array Call::input(int position) {
+Array Value::array() const {
+  check(kind == Kind::tensor, "expected a tensor, not a sequence or an empty optional");
+  check(!is_nibbles, "4-bit integers can only be dequantised");
+  return tensor;
+}
+
+const Value& Call::value(int position) {
   if (!has(position)) throw Error(fmt::format("input {} is missing", position));
   read_inputs_.insert(position);
   return parts_.inputs[position];
 }
+
+Array Call::input(int position) { return value(position).array(); }
 
 Array Call::input(int position, int least_rank) {
   const Array value = input(position);
@@ -31,17 +41,38 @@ Arrays Call::inputs() {
   return values;
 }
 
-void Call::fail_unknown(int position) {
-  std::vector<NodeId> sources = folder_.inputs_of(input(position));
+Arrays Call::broadcast_inputs(int count) {
+  Arrays values = {input(0)};
+  while (std::ssize(values) < count) values.push_back(input(static_cast<int>(values.size())));
+  return broadcaster().together(values);
+}
+
+Array Call::stretched(int position, const Shape& shape) {
+  const Array x = broadcaster().stretch(input(position), shape);
+  ShapeCheck shapes(builder(), "broadcasting", {x.shape(), shape});
+  rules::broadcast_to(shapes, x.shape(), shape);
+  return x;
+}
+
+const Arrays& Call::sequence(int position) {
+  if (value(position).kind != Value::Kind::sequence) {
+    throw Error(fmt::format("input {} must be a sequence", position));
+  }
+  return value(position).items;
+}
+
+void Call::fail_unknown(Array value, std::string_view what) const {
+  std::vector<NodeId> sources = known().inputs_of(value);
   if (!sources.empty()) throw NeedsInputs{std::move(sources)};
   throw Error(fmt::format(
-      "input {} cannot be computed at import; if it depends on a named dimension, fix that with --dim",
-      position));
+      "{} cannot be computed at import; if it depends on a named dimension, fix that with --dim", what));
 }
+
+void Call::fail_unknown(int position) { fail_unknown(input(position), fmt::format("input {}", position)); }
 
 Indices Call::extents(int position) {
   if (is_float(input(position).type())) throw Error(fmt::format("input {} must hold integers", position));
-  std::optional<Indices> elements = folder_.symbolic(input(position));
+  std::optional<Indices> elements = known().symbolic(input(position));
   if (!elements) fail_unknown(position);
   return *std::move(elements);
 }
@@ -53,6 +84,12 @@ IndexExpr Call::extent(int position) {
   return extents(position)[0];
 }
 
+Symbolic Call::fraction(int position) {
+  const std::optional<Symbolics> elements = known().fractions(input(position));
+  if (!elements || elements->size() != 1 || elements->front().factor != 1) fail_unknown(position);
+  return elements->front();
+}
+
 Integers Call::integers(int position) {
   Integers values;
   for (const IndexExpr& element : extents(position)) {
@@ -62,7 +99,7 @@ Integers Call::integers(int position) {
 }
 
 Reals Call::reals(int position) {
-  const std::optional<io::Array> array = folder_.constant(input(position));
+  const std::optional<io::Array> array = known().constant(input(position));
   if (!array) fail_unknown(position);
   Reals values;
   for (const Bits bits : elements_of(*array)) values.push_back(to_real(array->type, bits));

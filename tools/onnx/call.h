@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -11,14 +12,46 @@
 #include "sinter/codegen/graph/graph_builder.h"
 #include "sinter/dsl/io/array.h"
 #include "sinter/runtime/error.h"
-#include "sinter/tools/onnx/fold.h"
+#include "sinter/tools/onnx/workspace.h"
 
 namespace sinter::onnx {
 
 using Integers = std::vector<std::int64_t>;
 using Reals = std::vector<double>;
 using Strings = std::vector<std::string>;
-using Attribute = std::variant<std::int64_t, double, std::string, Integers, Reals, Strings, io::Array>;
+
+/// What a name in a model stands for. A default one comes from a refused node.
+struct Value {
+  enum class Kind : std::uint8_t { unknown, tensor, sequence, empty_optional };
+
+  Value() = default;
+  Value(codegen::Array array) : kind(array ? Kind::tensor : Kind::unknown), tensor(array) {}
+  explicit Value(Kind given, codegen::Arrays sequence = {}) : kind(given), items(std::move(sequence)) {}
+  explicit operator bool() const { return kind != Kind::unknown; }
+  /// Throws unless it is a tensor.
+  [[nodiscard]] codegen::Array array() const;
+
+  Kind kind = Kind::unknown;
+  codegen::Array tensor;
+  codegen::Arrays items;
+  bool is_nibbles = false;  ///< The elements are 4-bit integers, each held in a byte.
+};
+
+using Values = std::vector<Value>;
+
+/// A branch or a loop's body.
+struct Subgraph {
+  const void* identity;
+  int inputs;
+  int outputs;
+  /// Adds its nodes once more. Throws `RefusedInside` if one of them is refused.
+  std::function<Values(const Values& inputs)> run;
+};
+
+/// The cause is listed already, with the node that it belongs to.
+struct RefusedInside {};
+
+using Attribute = std::variant<std::int64_t, double, std::string, Integers, Reals, Strings, io::Array, Subgraph>;
 
 /// A value that must be known at import depends on these inputs of the graph.
 struct NeedsInputs {
@@ -31,16 +64,18 @@ class Call {
  public:
   struct Parts {
     int opset;
-    codegen::Arrays inputs;  ///< With no value where one is left out.
+    Values inputs;  ///< With no value where one is left out.
     std::vector<bool> wanted_outputs;
     std::map<std::string, Attribute> attributes;
   };
 
-  Call(codegen::GraphBuilder& builder, Folder& folder, Parts parts)
-      : builder_(builder), folder_(folder), parts_(std::move(parts)) {}
+  Call(Workspace& workspace, Parts parts) : workspace_(workspace), parts_(std::move(parts)) {}
 
-  [[nodiscard]] codegen::GraphBuilder& builder() const { return builder_; }
-  [[nodiscard]] Folder& folder() const { return folder_; }
+  [[nodiscard]] Workspace& workspace() const { return workspace_; }
+  [[nodiscard]] codegen::GraphBuilder& builder() const { return workspace_.builder; }
+  [[nodiscard]] KnownValues& known() const { return workspace_.known; }
+  [[nodiscard]] Broadcaster& broadcaster() const { return workspace_.broadcaster; }
+  [[nodiscard]] int input_count() const { return static_cast<int>(parts_.inputs.size()); }
   [[nodiscard]] int opset() const { return parts_.opset; }
   [[nodiscard]] int output_count() const { return static_cast<int>(parts_.wanted_outputs.size()); }
   [[nodiscard]] bool wants(int output) const {
@@ -50,6 +85,8 @@ class Call {
   [[nodiscard]] bool has(int input) const {
     return input < std::ssize(parts_.inputs) && parts_.inputs[input];
   }
+  const Value& value(int position);
+  /// Throws unless it is a tensor, and not of 4-bit integers.
   codegen::Array input(int position);
   /// The same, for one that must have at least this rank.
   codegen::Array input(int position, int least_rank);
@@ -57,10 +94,16 @@ class Call {
   codegen::Array optional(int position) { return has(position) ? input(position) : codegen::Array(); }
   /// All of them, of which there is at least one.
   codegen::Arrays inputs();
+  /// The first `count`, with their dynamic extents stretched to broadcast together.
+  codegen::Arrays broadcast_inputs(int count);
+  /// One that must broadcast to `shape`, with its dynamic extents stretched to do so.
+  codegen::Array stretched(int position, const codegen::Shape& shape);
+  const codegen::Arrays& sequence(int position);
 
-  // The elements of an input that must be known at import. Only `extents` may hold dynamic extents.
+  // The elements of an input that must be known at import. The first three may hold dynamic extents.
   codegen::Indices extents(int position);
   codegen::IndexExpr extent(int position);
+  Symbolic fraction(int position);
   Integers integers(int position);
   Reals reals(int position);
   double real(int position);
@@ -89,12 +132,13 @@ class Call {
   std::optional<Integers> list(const std::string& name, int position, int moved);
 
   void check_all_read() const;
+  /// For a value that must be known at import, and is not. The message calls it `what`.
+  [[noreturn]] void fail_unknown(codegen::Array value, std::string_view what) const;
 
  private:
   [[noreturn]] void fail_unknown(int position);
 
-  codegen::GraphBuilder& builder_;
-  Folder& folder_;
+  Workspace& workspace_;
   Parts parts_;
   std::set<int> read_inputs_;
   std::set<std::string> read_attributes_;

@@ -30,8 +30,8 @@ class Rewriter {
   /// Adds a node whose operands are in `nodes` already, and gives the node that has its value.
   NodeId add(Node node) {
     const std::size_t rank = node.shape.size();
-    const bool can_move =
-        is_elementwise(node.op) || node.op == Op::concatenate || node.op == Op::pad || node.op == Op::slice;
+    const bool can_move = is_elementwise(node.op) || node.op == Op::concatenate || node.op == Op::pad ||
+                          node.op == Op::slice || (node.op == Op::gather && is_clamped_read(node));
     const auto leads = [&](NodeId operand) {
       return is_channels_first(operand, rank) &&
              (!is_elementwise(node.op) || nodes[operand].shape == node.shape);
@@ -59,6 +59,13 @@ class Rewriter {
 
   [[nodiscard]] bool is_channels_first(NodeId id, std::size_t rank) const {
     return rank >= 3 && nodes[id].op == Op::permute && nodes[id].axes == first_order(rank);
+  }
+
+  /// As opposed to a gather whose positions are data.
+  [[nodiscard]] bool is_clamped_read(const Node& gather) const {
+    const Node* positions = &nodes[gather.operands[1]];
+    while (is_view(positions->op)) positions = &nodes[positions->operands[0]];
+    return positions->op == Op::index;
   }
 
   /// An operand as its user sees it with the channels last.

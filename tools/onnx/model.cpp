@@ -10,6 +10,7 @@
 
 #include "sinter/codegen/graph/simplify.h"
 #include "sinter/runtime/float_mode.h"
+#include "sinter/tools/onnx/halves.h"
 #include "sinter/tools/onnx/layout.h"
 #include "sinter/tools/onnx/nodes.h"
 
@@ -20,7 +21,7 @@ using codegen::IndexExpr;
 
 constexpr int kNewestFormat = 13;
 constexpr int kReadBytes = 1 << 18;
-constexpr std::size_t kMostProblems = 100;
+constexpr int kMostGuessesRevised = 32;
 
 ::onnx::ModelProto parse_model(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -37,7 +38,6 @@ constexpr std::size_t kMostProblems = 100;
   }
   check(model.ir_version() < 3 || model.opset_import_size() > 0, "the model names no opset");
   check(model.graph().output_size() > 0, "the model has no outputs");
-  check(model.graph().sparse_initializer_size() == 0, "sparse initialisers are not supported");
   return model;
 }
 
@@ -49,8 +49,8 @@ Type declared_type(const ::onnx::ValueInfoProto& info) {
 /// Gives the dimensions of the inputs their extents.
 class Dimensions {
  public:
-  Dimensions(codegen::GraphBuilder& builder, const ImportOptions& options)
-      : builder_(builder), dynamic_(options.dynamic), values_(options.dims) {}
+  Dimensions(Workspace& workspace, const ImportOptions& options)
+      : workspace_(workspace), dynamic_(options.dynamic), values_(options.dims) {}
 
   /// Checks a sample against what the model declares, and notes the values of its named dimensions.
   io::Array learn(const ::onnx::ValueInfoProto& input, const io::Array& sample) {
@@ -75,9 +75,7 @@ class Dimensions {
     codegen::Shape shape;
     for (const auto& dim : input.type().tensor_type().shape().dim()) {
       const std::string name = name_of(input, static_cast<int>(shape.size()));
-      if (!name.empty() && !extents_.contains(name)) {
-        extents_[name] = values_.contains(name) && !dynamic_ ? values_.at(name) : builder_.symbol(name);
-      }
+      if (!name.empty() && !extents_.contains(name)) extents_[name] = new_extent(name);
       shape.push_back(name.empty() ? dim.dim_value() : extents_.at(name));
     }
     return shape;
@@ -92,7 +90,14 @@ class Dimensions {
   }
 
  private:
-  codegen::GraphBuilder& builder_;
+  IndexExpr new_extent(const std::string& name) {
+    if (values_.contains(name) && !dynamic_) return values_.at(name);
+    IndexExpr symbol = workspace_.builder.symbol(name);
+    if (values_.contains(name)) workspace_.conditions.set_example(symbol.atom()->id, values_.at(name));
+    return symbol;
+  }
+
+  Workspace& workspace_;
   bool dynamic_;
   std::map<std::string, std::int64_t> values_;
   std::map<std::string, IndexExpr> extents_;
@@ -120,38 +125,34 @@ void check_option_names(const ::onnx::GraphProto& graph, const ImportOptions& op
   }
 }
 
-/// One pass over a model, in which the `folded` inputs are constants.
+/// One pass over a model. Constructing it may throw `Restart`.
 class Attempt {
  public:
   Attempt(::onnx::ModelProto& model, TensorReader& tensors, Functions& functions,
-          const ImportOptions& options, const std::set<std::string>& folded)
-      : builder_(model.graph().name().empty() ? "main" : model.graph().name()),
-        folder_(builder_),
-        nodes_(builder_, folder_, tensors, functions) {
+          const ImportOptions& options, Decisions& decisions)
+      : workspace_(model.graph().name().empty() ? "main" : model.graph().name(), decisions),
+        nodes_(workspace_, tensors, functions) {
+    workspace_.seed = options.seed;
+    workspace_.is_from_pytorch = model.producer_name() == "pytorch";
     ::onnx::GraphProto& graph = *model.mutable_graph();
     scope_.opset = standard_opset(model.opset_import(), model.ir_version() < 3 ? 1 : 0);
-    for (::onnx::TensorProto& tensor : *graph.mutable_initializer()) {
-      if (!scope_.initialisers.emplace(tensor.name(), &tensor).second) {
-        throw Error(fmt::format("initialiser {:?} is defined twice", tensor.name()));
-      }
-    }
-    add_inputs(graph, options, folded);
+    scope_.add_initialisers(graph);
+    add_inputs(graph, options, decisions.folded_inputs);
     nodes_.add_nodes(*graph.mutable_node(), scope_, "");
-    for (const auto& output : graph.output()) {
-      note_problem("output", output, [&] {
-        const Type type = declared_type(output);
-        const codegen::Array value = nodes_.value(output.name(), scope_);
-        if (!value) return;
-        if (value.type() != type) {
-          throw Error(fmt::format("it is declared {}, but is {}", name_of(type), name_of(value.type())));
-        }
-        builder_.output(output.name(), value);
-      });
-    }
+    workspace_.broadcaster.reconsider();
+    for (const auto& output : graph.output()) note_problem("output", output, [&] { add_output(output); });
   }
 
   [[nodiscard]] const NodeImporter& nodes() const { return nodes_; }
-  codegen::Graph finish() && { return keep_channels_last(simplify(std::move(builder_).finish())); }
+  [[nodiscard]] bool has_stretched() const { return workspace_.broadcaster.has_stretched(); }
+  /// How many of the guessed conditions may be to blame for the problems.
+  [[nodiscard]] std::size_t suspect_guesses() const {
+    return nodes_.suspect_guesses.value_or(workspace_.conditions.guesses());
+  }
+  codegen::Graph finish() && {
+    return keep_channels_last(
+        simplify(widen_halves(std::move(workspace_.builder).finish(), workspace_.roundings)));
+  }
 
  private:
   void note_problem(std::string_view role, const ::onnx::ValueInfoProto& info,
@@ -159,13 +160,30 @@ class Attempt {
     try {
       step();
     } catch (const Error& error) {
-      nodes_.problems.push_back(fmt::format("{} {:?}: {}", role, info.name(), error.what()));
+      nodes_.problems.add(fmt::format("{} {:?}", role, info.name()), "", error.what());
     }
+  }
+
+  void add_output(const ::onnx::ValueInfoProto& output) {
+    const Type type = declared_type(output);
+    const Value value = nodes_.value(output.name(), scope_);
+    if (!value) return;
+    const codegen::Array result = value.array();
+    if (result.type() != type) {
+      throw Error(fmt::format("it is declared {}, but is {}", name_of(type), name_of(result.type())));
+    }
+    // Declared shapes are often stale, so they only judge guesses.
+    const auto& tensor = output.type().tensor_type();
+    if (workspace_.conditions.guesses() > 0 && tensor.has_shape() && tensor.shape().dim_size() != result.rank()) {
+      throw Error(fmt::format("it is declared with rank {}, but has rank {}; choose the branches with --dim",
+                              tensor.shape().dim_size(), result.rank()));
+    }
+    workspace_.builder.output(output.name(), result);
   }
 
   void add_inputs(const ::onnx::GraphProto& graph, const ImportOptions& options,
                   const std::set<std::string>& folded) {
-    Dimensions dimensions(builder_, options);
+    Dimensions dimensions(workspace_, options);
     std::map<std::string, io::Array> samples;
     for (const auto& input : graph.input()) {
       if (!options.samples.contains(input.name())) continue;
@@ -180,46 +198,63 @@ class Attempt {
       if (sample == nullptr && (scope_.initialisers.contains(name) || options.samples.contains(name))) {
         continue;
       }
-      codegen::Array& value = scope_.values[name];
+      Value& value = scope_.values[name];
       note_problem("input", input, [&] {
         const Type type = declared_type(input);
-        value = folded.contains(name) ? folder_.embed(*sample)
-                                      : builder_.input(name, type, dimensions.shape_of(input, sample));
+        value = folded.contains(name) ? workspace_.known.embed(*sample)
+                                      : workspace_.builder.input(name, type, dimensions.shape_of(input, sample));
       });
     }
   }
 
-  codegen::GraphBuilder builder_;
-  Folder folder_;
+  Workspace workspace_;
   Scope scope_;
   NodeImporter nodes_;
 };
 
-[[noreturn]] void refuse(std::vector<std::string> problems) {
-  if (problems.size() > kMostProblems) {
-    const std::string rest = fmt::format("and {} more", problems.size() - kMostProblems);
-    problems.resize(kMostProblems);
-    problems.push_back(rest);
-  }
-  throw Error(fmt::format("cannot import the model:\n  {}", fmt::join(problems, "\n  ")));
+/// Overrules the latest of the first `suspects` guesses that still stands, and forgets those after it.
+bool revise_guesses(std::vector<bool>& overruled, std::size_t suspects) {
+  overruled.resize(suspects);
+  while (!overruled.empty() && overruled.back()) overruled.pop_back();
+  if (overruled.empty()) return false;
+  overruled.back() = true;
+  return true;
 }
 
+/// Much shows only as the nodes are added, so this starts again until a pass has nothing more to learn.
 Imported import_parsed(::onnx::ModelProto model, const std::string& path, const ImportOptions& options) {
   check_option_names(model.graph(), options);
   TensorReader tensors(path);
   Functions functions(model);
-  // Which inputs decide shapes shows only as nodes ask for their values.
-  std::set<std::string> folded;
-  while (true) {
-    Attempt attempt(model, tensors, functions, options, folded);
-    if (attempt.nodes().problems.empty()) {
-      return {std::move(attempt).finish(), {folded.begin(), folded.end()}};
+  Decisions decisions;
+  std::set<std::string>& folded = decisions.folded_inputs;
+  std::optional<Problems> fewest;
+  for (int revisions = 0;;) {
+    std::optional<Attempt> attempt;
+    try {
+      attempt.emplace(model, tensors, functions, options, decisions);
+    } catch (const Restart&) {
+      continue;
     }
+    const NodeImporter& nodes = attempt->nodes();
+    if (nodes.problems.size() == 0) return {std::move(*attempt).finish(), {folded.begin(), folded.end()}};
+
     const std::size_t before = folded.size();
-    for (const std::string& name : attempt.nodes().needed_inputs) {
+    for (const std::string& name : nodes.needed_inputs) {
       if (options.samples.contains(name)) folded.insert(name);
     }
-    if (folded.size() == before) refuse(attempt.nodes().problems);
+    if (folded.size() > before) {
+      // The other decisions are in terms of symbols, which now have other numbers.
+      decisions = {.folded_inputs = std::set(folded)};
+      fewest.reset();
+      continue;
+    }
+    if (!fewest || nodes.problems.size() < fewest->size()) fewest = nodes.problems;
+    if (++revisions <= kMostGuessesRevised && revise_guesses(decisions.overruled, attempt->suspect_guesses())) {
+      continue;
+    }
+    if (!attempt->has_stretched()) throw Error("cannot import the model:" + fewest->to_string());
+    decisions.all_rigid = true;
   }
 }
 

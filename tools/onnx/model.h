@@ -18,6 +18,8 @@ struct ImportOptions {
   std::map<std::string, io::Array> samples;
   /// Checks `dims` and the samples' shapes against the model, but keeps every named dimension dynamic.
   bool dynamic = false;
+  /// For the random operators that have no seed of their own. Every run draws the same numbers.
+  std::uint64_t seed = 0;
 };
 
 struct Imported {
@@ -27,7 +29,7 @@ struct Imported {
   std::vector<std::string> folded_inputs;
 };
 
-/// Throws an `Error` for a malformed model, or one that lists every node that is not supported.
+/// Throws an `Error` for a malformed model, or one that lists every operator that is not supported.
 [[nodiscard]] Imported import_model(const std::string& path, const ImportOptions& options = {});
 
 }  // namespace sinter::onnx

@@ -46,18 +46,24 @@ std::string newer_string(const google::protobuf::UnknownFieldSet& fields, int nu
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 const Operator& find_operator(const NodeProto& node, int opset) {
-  static const std::map<std::string_view, Operator> table = [] {
-    std::map<std::string_view, Operator> operators;
-    for (const auto& family : {elementwise_operators, shape_operators, indexing_operators,
-                               reduction_operators, layer_operators, attention_operators, window_operators,
-                               sampling_operators, quantisation_operators, recurrent_operators}) {
+  using Table = std::map<std::string_view, Operator>;
+  const auto table_of = [](std::initializer_list<Operators (*)()> families) {
+    Table operators;
+    for (const auto family : families) {
       for (const Operator& entry : family()) operators.emplace(entry.name, entry);
     }
     return operators;
-  }();
-  if (!is_standard(node.domain())) {
+  };
+  static const Table standard =
+      table_of({elementwise_operators, shape_operators, indexing_operators, reduction_operators,
+                layer_operators, attention_operators, window_operators, sampling_operators,
+                quantisation_operators, recurrent_operators, control_operators, sequence_operators,
+                random_operators, signal_operators});
+  static const Table microsoft = table_of({fused_operators, fused_attention_operators, fused_quantised_operators});
+  if (!is_standard(node.domain()) && node.domain() != "com.microsoft") {
     throw Error(fmt::format("the domain {:?} is not supported", node.domain()));
   }
+  const Table& table = is_standard(node.domain()) ? standard : microsoft;
   const auto found = table.find(node.op_type());
   if (found == table.end()) throw Error("the operator is not supported");
   if (opset < found->second.since) {
@@ -65,6 +71,13 @@ const Operator& find_operator(const NodeProto& node, int opset) {
         fmt::format("the operator is supported from opset {} on, not in {}", found->second.since, opset));
   }
   return found->second;
+}
+
+/// As in `Relu` or `com.microsoft.Gelu`, with control characters escaped.
+std::string operator_name(const NodeProto& node) {
+  const std::string quoted =
+      fmt::format("{:?}", is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type());
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 /// A node's attributes, with those that refer to its function's replaced by the caller's.
@@ -103,6 +116,15 @@ int standard_opset(const google::protobuf::RepeatedPtrField<::onnx::OperatorSetI
   return fallback;
 }
 
+void Scope::add_initialisers(::onnx::GraphProto& graph) {
+  check(graph.sparse_initializer_size() == 0, "sparse initialisers are not supported");
+  for (::onnx::TensorProto& tensor : *graph.mutable_initializer()) {
+    if (!initialisers.emplace(tensor.name(), &tensor).second) {
+      throw Error(fmt::format("initialiser {:?} is defined twice", tensor.name()));
+    }
+  }
+}
+
 Functions::Functions(::onnx::ModelProto& model) {
   for (::onnx::FunctionProto& body : *model.mutable_functions()) {
     Function function = {&body};
@@ -123,25 +145,37 @@ Functions::Function* Functions::find(const NodeProto& node) {
   return found == functions_.end() ? nullptr : &found->second;
 }
 
+void NodeImporter::count_visit() {
+  const int size = workspace_.builder.size();
+  if (++visited_ > codegen::kMaxNodes || size >= codegen::kMaxNodes) {
+    throw OverLimit(fmt::format("the model is over the limit of {} nodes", codegen::kMaxNodes));
+  }
+  // Early, since needless stretches slow the import too, and ever more rarely, since it copies the graph.
+  if (size >= next_review_) {
+    next_review_ = size + size / 2;
+    workspace_.broadcaster.reconsider();
+  }
+}
+
 void NodeImporter::add_nodes(google::protobuf::RepeatedPtrField<NodeProto>& nodes, Scope& scope,
                              const std::string& where) {
   for (int position = 0; position < nodes.size(); ++position) {
-    if (++visited_ > codegen::kMaxNodes || builder_.size() >= codegen::kMaxNodes) {
-      throw OverLimit(fmt::format("the model is over the limit of {} nodes", codegen::kMaxNodes));
-    }
+    count_visit();
     NodeProto& node = nodes[position];
-    const auto refuse = [&](std::string_view reason) {
-      const std::string name = node.name().empty() ? "" : fmt::format(" {:?}", node.name());
-      const std::string kind = fmt::format("{:?}", node.op_type());
-      problems.push_back(fmt::format("{}node {}{} ({}): {}", where, position, name,
-                                     kind.substr(1, kind.size() - 2), reason));
+    const std::string place =
+        fmt::format("{}node {}{}", where, position, node.name().empty() ? "" : fmt::format(" {:?}", node.name()));
+    const auto refuse = [&](const std::string& reason) {
+      if (!suspect_guesses) suspect_guesses = workspace_.conditions.guesses();
+      problems.add(operator_name(node), place, reason);
     };
-    Arrays results;
+    Values results;
     try {
       Functions::Function* const function = functions_.find(node);
-      results = function != nullptr ? inline_function(*function, node, scope) : convert(node, scope);
+      results = function != nullptr ? inline_function(*function, node, scope) : convert(node, scope, place);
     } catch (const OverLimit&) {
       throw;
+    } catch (const RefusedInside&) {
+      results.clear();
     } catch (const NeedsInputs& needs) {
       refuse(note_needs(needs));
     } catch (const Error& error) {
@@ -158,40 +192,65 @@ void NodeImporter::add_nodes(google::protobuf::RepeatedPtrField<NodeProto>& node
   }
 }
 
-Array NodeImporter::value(const std::string& name, Scope& scope) {
+Value NodeImporter::value(const std::string& name, Scope& scope) {
   if (const auto found = scope.values.find(name); found != scope.values.end()) return found->second;
   const auto initialiser = scope.initialisers.find(name);
   if (initialiser == scope.initialisers.end()) {
+    if (scope.outer != nullptr) return value(name, *scope.outer);
     throw Error(fmt::format("{:?} is not defined before its use", name));
   }
-  return scope.values[name] = folder_.embed(tensors_.read(*initialiser->second));
+  Value result = workspace_.known.embed(tensors_.read(*initialiser->second));
+  result.is_nibbles = nibble_type(initialiser->second->data_type()).has_value();
+  return scope.values[name] = result;
 }
 
-Arrays NodeImporter::convert(NodeProto& node, Scope& scope) {
-  const Operator& entry = find_operator(node, scope.opset);
-  Call::Parts parts = {.opset = scope.opset};
+Values NodeImporter::convert(NodeProto& node, Scope& scope, const std::string& where) {
+  // The operators of other domains have one meaning, which is that of their newest standard kin.
+  Call::Parts parts = {.opset = is_standard(node.domain()) ? scope.opset : kNewestOpset};
+  const Operator& entry = find_operator(node, parts.opset);
   for (const auto& [name, attribute] : attributes_of(node, scope)) {
-    parts.attributes[name] = read_attribute(*attribute);
+    parts.attributes[name] = read_attribute(*attribute, scope, where);
   }
   for (const std::string& name : node.output()) parts.wanted_outputs.push_back(!name.empty());
   for (const std::string& name : node.input()) {
-    parts.inputs.push_back(is_given(name, scope) ? value(name, scope) : Array());
+    parts.inputs.push_back(is_given(name, scope) ? value(name, scope) : Value());
     if (is_given(name, scope) && !parts.inputs.back()) return {};
   }
 
-  Call call(builder_, folder_, std::move(parts));
-  Arrays results = entry.convert(call);
+  Call call(workspace_, std::move(parts));
+  Values results = entry.convert(call);
   call.check_all_read();
   results.resize(node.output_size());
   for (int output = 0; output < node.output_size(); ++output) {
     if (!call.wants(output)) continue;
     if (!results[output]) throw Error(fmt::format("output {} is not supported", output));
-    results[output] = folder_.fold(results[output], kFoldedElements);
+    if (Array& tensor = results[output].tensor) tensor = workspace_.known.fold(tensor, kFoldedElements);
   }
   return results;
 }
 
-Arrays NodeImporter::inline_function(Functions::Function& function, NodeProto& node, Scope& caller) {
+Values NodeImporter::inline_subgraph(::onnx::GraphProto& graph, const Values& inputs, Scope& outer,
+                                     const std::string& where) {
+  count_visit();
+  if (std::ssize(inputs) != graph.input_size()) {
+    throw Error(fmt::format("a subgraph has {} inputs, and needs {}", graph.input_size(), inputs.size()));
+  }
+  Scope scope = {.opset = outer.opset,
+                 .attributes = outer.attributes,
+                 .left_out = outer.left_out,
+                 .depth = outer.depth,
+                 .outer = &outer};
+  scope.add_initialisers(graph);
+  for (int k = 0; k < graph.input_size(); ++k) scope.values[graph.input(k).name()] = inputs[k];
+  const std::size_t refused = problems.size();
+  add_nodes(*graph.mutable_node(), scope, where);
+  Values results;
+  for (const auto& output : graph.output()) results.push_back(value(output.name(), scope));
+  if (problems.size() > refused || std::ranges::any_of(results, std::logical_not())) throw RefusedInside();
+  return results;
+}
+
+Values NodeImporter::inline_function(Functions::Function& function, NodeProto& node, Scope& caller) {
   ::onnx::FunctionProto& body = *function.body;
   if (caller.depth == kDeepestCall) {
     throw OverLimit(
@@ -216,14 +275,14 @@ Arrays NodeImporter::inline_function(Functions::Function& function, NodeProto& n
     }
   }
   add_nodes(*body.mutable_node(), scope, fmt::format("function {:?}, ", body.name()));
-  Arrays results;
+  Values results;
   for (int output = 0; output < node.output_size(); ++output) {
-    results.push_back(node.output(output).empty() ? Array() : value(body.output(output), scope));
+    results.push_back(node.output(output).empty() ? Value() : value(body.output(output), scope));
   }
   return results;
 }
 
-Attribute NodeImporter::read_attribute(AttributeProto& attribute) {
+Attribute NodeImporter::read_attribute(AttributeProto& attribute, Scope& scope, const std::string& where) {
   switch (attribute.type()) {
     case AttributeProto::INT:
       return attribute.i();
@@ -238,7 +297,16 @@ Attribute NodeImporter::read_attribute(AttributeProto& attribute) {
     case AttributeProto::STRINGS:
       return Strings(attribute.strings().begin(), attribute.strings().end());
     case AttributeProto::TENSOR:
+      check(!nibble_type(attribute.t().data_type()), "4-bit integers are supported only as initialisers");
       return tensors_.read(*attribute.mutable_t());
+    case AttributeProto::GRAPH: {
+      ::onnx::GraphProto& graph = *attribute.mutable_g();
+      return Subgraph{&graph, graph.input_size(), graph.output_size(),
+                      [this, &graph, &scope, inside = fmt::format("{}, {:?}, ", where, attribute.name())](
+                          const Values& inputs) { return inline_subgraph(graph, inputs, scope, inside); }};
+    }
+    case AttributeProto::TYPE_PROTO:
+      return attribute.tp().SerializeAsString();
     default:
       throw Error(fmt::format("attribute {:?} has the unsupported type {}", attribute.name(),
                               AttributeProto::AttributeType_Name(attribute.type())));
@@ -247,11 +315,11 @@ Attribute NodeImporter::read_attribute(AttributeProto& attribute) {
 
 std::string NodeImporter::note_needs(const NeedsInputs& needs) {
   Strings names;
-  for (const codegen::Parameter& input : builder_.inputs()) {
+  for (const codegen::Parameter& input : workspace_.builder.inputs()) {
     if (std::ranges::binary_search(needs.inputs, input.node)) names.push_back(input.name);
   }
   needed_inputs.insert(names.begin(), names.end());
-  return fmt::format("a shape or an axis depends on the values of {}, which must be given with --input",
+  return fmt::format("a shape, an axis or a branch depends on the values of {}, which must be given with --input",
                      names);
 }
 

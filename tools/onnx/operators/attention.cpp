@@ -1,39 +1,34 @@
-#include "sinter/tools/onnx/operators/table.h"
+#include "sinter/tools/onnx/operators/attention.h"
+
 #include "sinter/tools/onnx/tensors.h"
 
 namespace sinter::onnx {
 namespace {
 
-/// [batch, heads, positions, width], from that or from [batch, positions, heads * width].
-Array split_heads(Array x, std::int64_t heads) {
-  if (x.rank() == 4) return x;
-  check(x.rank() == 3 && heads > 0, "an input must have rank 4, or rank 3 and a number of heads");
-  return permute_dims(reshape(x, {x.extent(0), x.extent(1), heads, floor_div(x.extent(2), heads)}),
-                      {0, 2, 1, 3});
-}
-
-/// Undoes `split_heads` of a value of this rank.
-Array merge_heads(Array x, int rank) {
-  if (rank == 4) return x;
-  return reshape(permute_dims(x, {0, 2, 1, 3}), {x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
-}
-
 AttentionOptions attention_options(Call& call, Array q, Array k) {
   AttentionOptions options = {.softcap = call.real("softcap", 0)};
   if (const auto scale = call.find<double>("scale")) options.scale = *scale;
-  if (call.flag("is_causal")) options.causal_offset = call.has(4) ? call.input(4).extent(2) : 0;
+  const bool has_lengths = call.opset() >= 24 && call.has(6);
+  const bool is_causal = call.flag("is_causal");
+  if (is_causal && !has_lengths) options.causal_offset = call.has(4) ? call.input(4).extent(2) : 0;
   if (call.has(3)) {
-    // A mask that is shorter than the keys hides the rest.
     const Array given = call.input(3, 1);
-    const Array mask = given.type() == Type::boolean ? given : cast(given, q.type());
-    Indices after(mask.rank());
-    after.back() = k.extent(2) - mask.extent(-1);
+    Array mask = given.type() == Type::boolean ? given : cast(given, q.type());
+    // A mask that is shorter than the keys hides the rest. Opset 23 broadcasts one of length 1 instead.
+    if (call.opset() >= 24 || mask.extent(-1).constant().value_or(1) != 1) {
+      Indices after(mask.rank());
+      after.back() = k.extent(2) - mask.extent(-1);
+      mask = pad(mask, Indices(mask.rank()), after, PadMode::constant, lowest_of(mask));
+    }
     (mask.type() == Type::boolean ? options.mask : options.bias) =
-        pad(mask, Indices(mask.rank()), after, PadMode::constant, lowest_of(mask));
+        call.broadcaster().stretch(mask, score_shape(q, k));
   }
-  if (call.opset() >= 24 && call.has(6)) {
-    const Array is_real = less(arange(call.builder(), Type::i64, 0, k.extent(2)), along(call.input(6), 0, 4));
-    options.mask = options.mask ? options.mask & is_real : is_real;
+  if (has_lengths) {
+    // The queries are the last of the keys that are not padding.
+    Array ends = along(call.input(6), 0, 4);
+    if (is_causal) ends = ends - (q.extent(2) - 1) + positions(call.builder(), q.shape(), 2);
+    const Array is_seen = less(arange(call.builder(), Type::i64, 0, k.extent(2)), ends);
+    options.mask = options.mask ? options.mask & is_seen : is_seen;
   }
   // The specification caps the masked scores, which lets hidden keys take part again.
   check(options.softcap == 0 || !(options.mask || options.bias || options.causal_offset),
@@ -55,7 +50,9 @@ Array scores_output(Array q, Array k, const AttentionOptions& options, std::int6
     scores = where(seen, scores, lowest_of(scores));
   }
   if (mode > 1 && options.softcap > 0) scores = options.softcap * tanh(scores / options.softcap);
-  return mode == 3 ? softmax(scores, {-1}) : scores;
+  if (mode < 3) return scores;
+  // A query that sees no key has no weights, as in the first output.
+  return where(equal(extreme(codegen::Op::max, scores, {-1}, true), lowest_of(scores)), 0, softmax(scores, {-1}));
 }
 
 Results attend(Call& call) {
@@ -79,32 +76,44 @@ Results attend(Call& call) {
 }
 
 Results rotary_embedding(Call& call) {
-  const Array x = widen(split_heads(call.input(0), call.integer("num_heads", 0)));
+  const Array x = split_heads(call.input(0), call.integer("num_heads", 0));
   const std::int64_t given = call.integer("rotary_embedding_dim", 0);
-  const IndexExpr width = given == 0 ? x.extent(3) : given;
-  const IndexExpr half = floor_div(width, 2);
   const auto table = [&](int position) {
     const Array rows = call.has(3) ? take(call.input(position), call.input(3), 0) : call.input(position);
     check(rows.rank() == 3, "a cache must have rank 2 with position_ids, and rank 3 without");
-    return widen(expand_dims(rows, {1}));
+    return call.broadcaster().stretch(rows, {x.extent(0), x.extent(2), rows.extent(2)});
   };
-  const Array cosines = table(1);
-  const Array sines = table(2);
+  return merge_heads(rotate(x, given == 0 ? x.extent(3) : given, table(1), table(2), call.flag("interleaved")),
+                     call.input(0).rank());
+}
 
-  // The pairs that turn together are neighbours, or half the width apart.
-  const bool interleaved = call.flag("interleaved");
+}  // namespace
+
+Array split_heads(Array x, std::int64_t heads) {
+  if (x.rank() == 4) return x;
+  check(x.rank() == 3 && heads > 0, "an input must have rank 4, or rank 3 and a number of heads");
+  return permute_dims(reshape(x, {x.extent(0), x.extent(1), heads, floor_div(x.extent(2), heads)}),
+                      {0, 2, 1, 3});
+}
+
+Array merge_heads(Array x, int rank) {
+  if (rank == 4) return x;
+  return reshape(permute_dims(x, {0, 2, 1, 3}), {x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
+}
+
+Array rotate(Array x, const IndexExpr& width, Array cosines, Array sines, bool interleaved) {
+  cosines = widen(expand_dims(cosines, {1}));
+  sines = widen(expand_dims(sines, {1}));
+  const IndexExpr half = floor_div(width, 2);
   const int pair_axis = interleaved ? 4 : 3;
   const Shape outer = extents_of(x, 0, 3);
-  const Arrays parts = split(x, 3, {width, x.extent(3) - width});
+  const Arrays parts = split(widen(x), 3, {width, x.extent(3) - width});
   const Arrays pairs =
       unstack(reshape(parts[0], joined(outer, interleaved ? Shape{half, 2} : Shape{2, half})), pair_axis);
   const Array turned =
       stack({cosines * pairs[0] - sines * pairs[1], sines * pairs[0] + cosines * pairs[1]}, pair_axis);
-  const Array y = concat({reshape(turned, parts[0].shape()), parts[1]}, 3);
-  return merge_heads(cast(y, call.input(0).type()), call.input(0).rank());
+  return cast(concat({reshape(turned, parts[0].shape()), parts[1]}, 3), x.type());
 }
-
-}  // namespace
 
 Operators attention_operators() {
   return {{"Attention", 23, attend}, {"RotaryEmbedding", 23, rotary_embedding}};

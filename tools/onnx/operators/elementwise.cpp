@@ -1,4 +1,5 @@
 #include <cfloat>
+#include <cmath>
 
 #include "sinter/tools/onnx/operators/table.h"
 #include "sinter/tools/onnx/tensors.h"
@@ -13,13 +14,14 @@ Results unary(Call& call) {
 
 template <Array (*function)(const Operand&, const Operand&)>
 Results binary(Call& call) {
-  return function(call.input(0), call.input(1));
+  const Arrays operands = call.broadcast_inputs(2);
+  return function(operands[0], operands[1]);
 }
 
 template <Array (*function)(const Operand&, const Operand&)>
 Results variadic(Call& call) {
   Array result;
-  for (const Array input : call.inputs()) result = result ? function(result, input) : input;
+  for (const Array input : call.broadcast_inputs(call.input_count())) result = result ? function(result, input) : input;
   return result;
 }
 
@@ -36,22 +38,41 @@ Array widened(Array x, const Formula& formula) {
 
 Array exponential_unit(Array x, double alpha) { return where(less(x, 0), alpha * expm1(x), x); }
 
+Array integer_power(Array x, Array exponent) {
+  // In 64 bits, since the exponent may not fit the type of the base.
+  const Array whole = cast(pow(cast(x, Type::i64), cast(exponent, Type::i64)), x.type());
+  if (!is_float(exponent.type())) return whole;
+  // A floating power may fall just short of a whole result, which the cast would then lose.
+  const Array real = pow(cast(x, Type::f64), cast(exponent, Type::f64));
+  return where(equal(exponent, floor(exponent)), whole, cast(real, x.type()));
+}
+
+Array real_power(Array x, Array exponent) {
+  const Type type = size_of(exponent.type()) == 8 ? Type::f64 : widen(x).type();
+  const Array base = cast(x, type);
+  if (is_float(exponent.type())) return cast(pow(base, cast(exponent, type)), x.type());
+  // A large exponent may lose its last bit as a float, and that decides the sign.
+  const Array size = pow(abs(base), cast(exponent, type));
+  return cast(where(equal(exponent & 1, 0), size, copysign(size, base)), x.type());
+}
+
 Results power(Call& call) {
-  const Array x = call.input(0);
-  const Array exponent = call.input(1);
-  if (!is_float(x.type())) {
-    const Array whole = pow(x, cast(exponent, x.type()));
-    if (!is_float(exponent.type())) return whole;
-    // A floating power may fall just short of a whole result, which the cast would then lose.
-    const Array real = pow(cast(x, Type::f64), cast(exponent, Type::f64));
-    return where(equal(exponent, floor(exponent)), whole, cast(real, x.type()));
+  const Arrays operands = call.broadcast_inputs(2);
+  const Array x = operands[0];
+  const Array exponent = operands[1];
+  // Exporters spell squares and cubes this way, of sizes too.
+  if (exponent.rank() <= x.rank() && product(exponent.shape()) == 1 && call.known().constant(exponent)) {
+    const double count = call.real(1);
+    if (count == std::floor(count) && count >= 1 && count <= (is_float(x.type()) ? 3 : 0x1p31)) {
+      return pow(x, static_cast<std::int64_t>(count));
+    }
   }
-  // Exporters spell squares and cubes this way.
-  if (exponent.rank() <= x.rank() && product(exponent.shape()) == 1 && call.folder().constant(exponent)) {
-    if (call.real(1) == 2) return square(x);
-    if (call.real(1) == 3) return widened(x, [](Array wide) { return square(wide) * wide; });
-  }
-  return widened(x, [&](Array wide) { return pow(wide, cast(exponent, wide.type())); });
+  return is_float(x.type()) ? real_power(x, exponent) : integer_power(x, exponent);
+}
+
+Results select(Call& call) {
+  const Arrays operands = call.broadcast_inputs(3);
+  return where(operands[0], operands[1], operands[2]);
 }
 
 Results clip_between(Call& call) {
@@ -65,7 +86,10 @@ Array convert_to(Call& call, Type type) {
   // These matter only for 8-bit floats.
   if (call.opset() >= 19) call.flag("saturate");
   if (call.opset() >= 24) call.find<std::string>("round_mode");
-  return cast(call.input(0), type);
+  const Array x = call.value(0).is_nibbles ? call.value(0).tensor : call.input(0);
+  const Array y = cast(x, type);
+  if (is_half(type) && x.type() != type) call.workspace().roundings.insert(y.id());
+  return y;
 }
 
 Results dropout(Call& call) {
@@ -176,13 +200,13 @@ Operators elementwise_operators() {
       {"Max", 1, variadic<maximum>},
       {"Min", 1, variadic<minimum>},
       {"Sum", 1, variadic<add>},
-      {"Mean", 1, [](Call& call) -> Results { return variadic<add>(call)[0] / call.inputs().size(); }},
-      {"Where", 9, [](Call& call) -> Results { return where(call.input(0), call.input(1), call.input(2)); }},
+      {"Mean", 1, [](Call& call) -> Results { return variadic<add>(call)[0].tensor / call.input_count(); }},
+      {"Where", 9, select},
       {"Clip", 6, clip_between},
       {"IsInf", 10, is_infinite},
       {"Shrink", 9, shrink},
 
-      {"Identity", 1, [](Call& call) -> Results { return call.input(0); }},
+      {"Identity", 1, [](Call& call) -> Results { return call.value(0); }},
       {"Dropout", 7, dropout},
       {"Cast", 6,
        [](Call& call) -> Results {
@@ -216,7 +240,7 @@ Operators elementwise_operators() {
       {"PRelu", 7,
        [](Call& call) -> Results {
          const Array x = call.input(0);
-         return where(less(x, 0), x * stretch(call.input(1), x.shape(), "slope"), x);
+         return where(less(x, 0), x * call.stretched(1, x.shape()), x);
        }},
       {"Gelu", 20,
        [](Call& call) {

@@ -8,7 +8,7 @@ Results gather(Call& call) {
   const Array indices = call.input(1);
   const int axis = call.axis(x.rank(), 0);
   // One known index is a view, which no kernel has to check.
-  const bool is_known = indices.rank() == 0 && call.folder().symbolic(indices);
+  const bool is_known = indices.rank() == 0 && call.known().symbolic(indices);
   return is_known ? slice_axis(x, axis, call.extent(1)) : take(x, indices, axis);
 }
 
@@ -30,14 +30,39 @@ Results gather_elements(Call& call) {
   return take_along_axis(slice(x, covered_part(x, call.input(1), axis)), call.input(1), axis);
 }
 
-bool adds(Call& call) { return call.opset() >= 16 && call.choice("reduction", {"none", "add"}) == "add"; }
+/// How a scatter combines an update with what is there.
+std::string reduction_of(Call& call) {
+  if (call.opset() < 16) return "none";
+  return call.choice("reduction", {"none", "add", "mul", "max", "min"});
+}
+
+/// A scatter for a reduction that has no primitive. Sorting brings the updates of each element together, a scan
+/// combines them, and the last write wins. `places` has the rank of the others, and may broadcast.
+Array scatter_by_sorting(const std::string& reduction, Array base, Array places, Array updates, int axis) {
+  const auto combine = reduction == "mul" ? multiply : reduction == "max" ? maximum : minimum;
+  const Array order = argsort(places, axis);
+  const Array sorted = stretch(take_along_axis(places, order, axis), updates.shape());
+  const Arrays sequences = {sorted, widen(take_along_axis(base, sorted, axis)),
+                            widen(take_along_axis(updates, order, axis))};
+  const Arrays initial = {as_array(base.builder(), -1, Type::i64), base.builder().literal(sequences[1].type(), 0)};
+  const Arrays history = scan(initial, sequences, axis, [&](const Arrays& states, const Arrays& elements) {
+    const Array so_far = where(equal(states[0], elements[0]), states[1], elements[1]);
+    return Arrays{elements[0], combine(so_far, elements[2])};
+  });
+  return scatter(base, sorted, cast(history[1], base.type()), axis);
+}
 
 Results scatter_elements(Call& call) {
   const Array x = call.input(0);
+  const Array indices = call.input(1);
   const int axis = call.axis(x.rank(), 0);
-  const std::vector<Subscript> part = covered_part(x, call.input(1), axis);
+  const std::vector<Subscript> part = covered_part(x, indices, axis);
+  const Array base = slice(x, part);
+  const std::string reduction = reduction_of(call);
   const Array changed =
-      (adds(call) ? scatter_add : scatter)(slice(x, part), call.input(1), call.input(2), axis, {});
+      reduction == "none"  ? scatter(base, indices, call.input(2), axis)
+      : reduction == "add" ? scatter_add(base, indices, call.input(2), axis)
+                           : scatter_by_sorting(reduction, base, checked_index(indices, x.extent(axis)), call.input(2), axis);
   return changed.shape() == x.shape() ? changed : update_slice(x, part, changed);
 }
 
@@ -55,11 +80,10 @@ Flattened flatten_coordinates(Array x, Array coordinates, std::int64_t batch_axe
   const Shape shape = extents_of(coordinates, 0, coordinates.rank() - 1);
   Array position = zeros(x.builder(), Type::i64, shape);
   for (int axis = 0; axis < end; ++axis) {
-    // Looking a coordinate up in 0, 1, ... both checks it and counts a negative one from the end.
     const Array coordinate = axis < batch_axes ? positions(x.builder(), shape, axis)
                                                : slice_axis(coordinates, -1, IndexExpr(axis - batch_axes));
     position =
-        position * x.extent(axis) + take(arange(x.builder(), Type::i64, 0, x.extent(axis)), coordinate, 0);
+        position * x.extent(axis) + checked_index(coordinate, x.extent(axis));
   }
   return {reshape(x, joined({product(extents_of(x, 0, end))}, extents_of(x, end, x.rank()))), position};
 }
@@ -72,8 +96,13 @@ Results gather_nd(Call& call) {
 
 Results scatter_nd(Call& call) {
   const auto [rows, chosen] = flatten_coordinates(call.input(0), call.input(1), 0);
-  return reshape((adds(call) ? index_add : index_copy)(rows, chosen, call.input(2), 0, {}),
-                 call.input(0).shape());
+  const Shape& shape = call.input(0).shape();
+  const std::string reduction = reduction_of(call);
+  if (reduction == "none") return reshape(index_copy(rows, chosen, call.input(2), 0), shape);
+  if (reduction == "add") return reshape(index_add(rows, chosen, call.input(2), 0), shape);
+  const Array updates =
+      reshape(call.input(2), joined({product(chosen.shape())}, extents_of(rows, 1, rows.rank())));
+  return reshape(scatter_by_sorting(reduction, rows, along(chosen, 0, rows.rank()), updates, 0), shape);
 }
 
 Results tensor_scatter(Call& call) {
@@ -90,9 +119,8 @@ Results tensor_scatter(Call& call) {
 }
 
 Results one_hot_values(Call& call) {
-  const double depth = call.real(1);
-  check(depth >= 0 && depth < 0x1p62, "the depth is out of range");
-  const auto classes = static_cast<std::int64_t>(depth);
+  const IndexExpr classes =
+      is_float(call.input(1).type()) ? static_cast<std::int64_t>(codegen::from_real(Type::i64, call.real(1))) : call.extent(1);
   const Array indices = cast(call.input(0), Type::i64);
   const Array hot = one_hot(call.opset() < 11 ? indices : where(less(indices, 0), indices + classes, indices),
                             classes, Type::boolean);

@@ -1,4 +1,5 @@
-#include "sinter/tools/onnx/operators/table.h"
+#include "sinter/tools/onnx/operators/quantisation.h"
+
 #include "sinter/tools/onnx/tensors.h"
 
 namespace sinter::onnx {
@@ -15,52 +16,13 @@ Array spread(Call& call, Array parameter, Array x) {
   check(block > 0 ? parameter.rank() == x.rank() : parameter.rank() == 1,
         "a scale or zero point has the wrong rank");
   if (block <= 0) return stretch(along(parameter, axis, x.rank()), x.shape(), "scale or zero point");
-  return slice_axis(repeat(parameter, block, axis), axis, Range{.start = 0, .count = x.extent(axis)});
-}
-
-/// A cast from a float saturates.
-Array quantise(Array scaled, Array zero_point) {
-  check(is_integer(zero_point.type()), "only integers are supported");
-  return cast(round(widen(scaled)) + cast(zero_point, widen(scaled).type()), zero_point.type());
-}
-
-Array centred(Array x, Array zero_point) {
-  return zero_point ? cast(x, Type::i32) - cast(zero_point, Type::i32) : cast(x, Type::i32);
+  return over_blocks(parameter, block, axis, x.extent(axis));
 }
 
 /// A type attribute, in which zero stands for the default.
 Type chosen_type(Call& call, const std::string& name, int since, Type fallback) {
   const std::int64_t code = call.opset() >= since ? call.integer(name, 0) : 0;
   return code == 0 ? fallback : element_type(code);
-}
-
-Results quantize_linear(Call& call) {
-  if (call.opset() >= 19) call.flag("saturate");  // It matters only for 8-bit floats.
-  const Type type = chosen_type(call, "output_dtype", 21, call.has(2) ? call.input(2).type() : Type::u8);
-  const Type precision = chosen_type(call, "precision", 23, call.input(1).type());
-  check(is_float(precision), "the scale must be floating");
-  const Array x = cast(call.input(0), precision);
-  const Array zero_point = call.has(2) ? spread(call, call.input(2), x) : call.builder().literal(type, 0);
-  check(zero_point.type() == type, "output_dtype is not the type of the zero point");
-  return quantise(x / cast(spread(call, call.input(1), x), precision), zero_point);
-}
-
-Results dequantize_linear(Call& call) {
-  const Array x = call.input(0);
-  check(is_integer(x.type()), "only integers are supported");
-  const Array scale = widen(spread(call, call.input(1), x));
-  const Array y =
-      cast(centred(x, call.has(2) ? spread(call, call.input(2), x) : Array()), scale.type()) * scale;
-  return cast(y, chosen_type(call, "output_dtype", 23, call.input(1).type()));
-}
-
-Results dynamic_quantize_linear(Call& call) {
-  const Array x = call.input(0);
-  const Array low = minimum(min(x, every_axis(x)), 0);
-  const Array range = maximum(max(x, every_axis(x)), 0) - low;
-  const Array scale = where(equal(range, 0), 1, range / 255);
-  const Array zero_point = cast(round(-low / scale), Type::u8);
-  return {quantise(x / scale, zero_point), scale, zero_point};
 }
 
 /// A parameter of the left factor: one for all, or one for each row.
@@ -75,22 +37,8 @@ Array per_column(Array parameter) {
   return parameter && is_single(parameter) ? scalar_of(parameter) : parameter;
 }
 
-/// Expands (a - za)(b - zb), so that the product itself stays on bytes.
-Array integer_product(Array a, Array a_zero, Array b, Array b_zero) {
-  if (a.rank() < 2 || b.rank() < 2) {
-    return matmul(centred(a, per_row(a_zero)), centred(b, per_column(b_zero)));
-  }
-  Array y = matmul(a, b);
-  if (a_zero) {
-    y = y -
-        cast(per_row(a_zero), Type::i32) * cast(sum(centred(b, per_column(b_zero)), {-2}, true), Type::i32);
-  }
-  if (b_zero) y = y - cast(sum(a, {-1}, true), Type::i32) * cast(per_column(b_zero), Type::i32);
-  return y;
-}
-
 Results linear_product(Call& call) {
-  const Array y = integer_product(call.input(0), call.input(2), call.input(3), call.input(5));
+  const Array y = integer_product(call, call.input(0), call.input(2), call.input(3), call.input(5));
   const Array scale =
       widen(per_row(call.input(1))) * widen(per_column(call.input(4))) / widen(per_row(call.input(6)));
   return quantise(cast(y, scale.type()) * scale, per_row(call.input(7)));
@@ -113,6 +61,78 @@ Results linear_convolution(Call& call) {
 
 }  // namespace
 
+/// A cast from a float saturates.
+Array quantise(Array scaled, Array zero_point) {
+  check(is_integer(zero_point.type()), "only integers are supported");
+  return cast(round(widen(scaled)) + cast(zero_point, widen(scaled).type()), zero_point.type());
+}
+
+Array centred(Array x, Array zero_point) {
+  return zero_point ? cast(x, Type::i32) - cast(zero_point, Type::i32) : cast(x, Type::i32);
+}
+
+Array dequantise(Array x, Array scale, Array zero_point) {
+  return cast(centred(x, zero_point), widen(scale).type()) * widen(scale);
+}
+
+/// Expands (a - za)(b - zb), so that the product itself stays on bytes.
+Array integer_product(Call& call, Array a, Array a_zero, Array b, Array b_zero) {
+  if (a.rank() < 2 || b.rank() < 2) {
+    return matmul(centred(a, per_row(a_zero)), centred(b, per_column(b_zero)));
+  }
+  const Arrays factors = call.broadcaster().together({a, b}, 2);
+  a = factors[0];
+  b = factors[1];
+  Array y = matmul(a, b);
+  if (a_zero) {
+    y = y -
+        cast(per_row(a_zero), Type::i32) * cast(sum(centred(b, per_column(b_zero)), {-2}, true), Type::i32);
+  }
+  if (b_zero) y = y - cast(sum(a, {-1}, true), Type::i32) * cast(per_column(b_zero), Type::i32);
+  return y;
+}
+
+Array over_blocks(Array parameter, std::int64_t block, int axis, const IndexExpr& extent) {
+  return slice_axis(repeat(parameter, block, axis), axis, Range{.start = 0, .count = extent});
+}
+
+Array codes(Call& call, int position) {
+  if (!call.has(position)) return {};
+  return call.value(position).is_nibbles ? call.value(position).tensor : call.input(position);
+}
+
+Results quantize_linear(Call& call) {
+  if (call.opset() >= 19) call.flag("saturate");  // It matters only for 8-bit floats.
+  const std::optional<Type> nibble = call.opset() >= 21 ? nibble_type(call.integer("output_dtype", 0)) : std::nullopt;
+  const Array zero_points = codes(call, 2);
+  const Type type = nibble ? *nibble : chosen_type(call, "output_dtype", 21, zero_points ? zero_points.type() : Type::u8);
+  const Type precision = chosen_type(call, "precision", 23, call.input(1).type());
+  check(is_float(precision), "the scale must be floating");
+  const Array x = cast(call.input(0), precision);
+  const Array zero_point = zero_points ? spread(call, zero_points, x) : call.builder().literal(type, 0);
+  check(zero_point.type() == type, "output_dtype is not the type of the zero point");
+  Value y = quantise(x / cast(spread(call, call.input(1), x), precision), zero_point);
+  y.is_nibbles = nibble || (zero_points && call.value(2).is_nibbles);
+  if (y.is_nibbles) y.tensor = type == Type::i8 ? clip(y.tensor, -8, 7) : minimum(y.tensor, 15);
+  return y;
+}
+
+Results dequantize_linear(Call& call) {
+  const Array x = codes(call, 0);
+  check(is_integer(x.type()), "only integers are supported");
+  const Array y = dequantise(x, spread(call, call.input(1), x), call.has(2) ? spread(call, codes(call, 2), x) : Array());
+  return cast(y, chosen_type(call, "output_dtype", 23, call.input(1).type()));
+}
+
+Results dynamic_quantize_linear(Call& call) {
+  const Array x = call.input(0);
+  const Array low = minimum(extreme(codegen::Op::min, x, every_axis(x), false), 0);
+  const Array range = maximum(extreme(codegen::Op::max, x, every_axis(x), false), 0) - low;
+  const Array scale = where(equal(range, 0), 1, range / 255);
+  const Array zero_point = cast(round(-low / scale), Type::u8);
+  return {quantise(x / scale, zero_point), scale, zero_point};
+}
+
 Operators quantisation_operators() {
   return {
       {"QuantizeLinear", 10, quantize_linear},
@@ -120,7 +140,7 @@ Operators quantisation_operators() {
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
       {"MatMulInteger", 10,
        [](Call& call) -> Results {
-         return integer_product(call.input(0), call.optional(2), call.input(1), call.optional(3));
+         return integer_product(call, call.input(0), call.optional(2), call.input(1), call.optional(3));
        }},
       {"QLinearMatMul", 10, linear_product},
       {"ConvInteger", 10,

@@ -1,3 +1,4 @@
+#include "sinter/dsl/ops/support.h"
 #include "sinter/tools/onnx/operators/table.h"
 
 namespace sinter::onnx {
@@ -23,15 +24,11 @@ IndexExpr count_of(Array x, const Axes& axes) {
   return count;
 }
 
-// In ONNX the extremes of nothing are the ends of the type, where the library has an error.
-template <Reduction reduction, codegen::Bits (*identity)(Type)>
-Array extreme(Array x, const Axes& axes, bool keepdims) {
-  if (count_of(x, axes) != 0) return reduction(x, axes, keepdims);
-  return stretch(x.builder().literal(x.type(), identity(x.type())), sum(x, axes, keepdims).shape());
-}
+Array greatest(Array x, const Axes& axes, bool keepdims) { return extreme(Op::max, x, axes, keepdims); }
+Array least(Array x, const Axes& axes, bool keepdims) { return extreme(Op::min, x, axes, keepdims); }
 
 Array average(Array x, const Axes& axes, bool keepdims) {
-  return is_float(x.type()) ? mean(x, axes, keepdims) : sum(x, axes, keepdims) / count_of(x, axes);
+  return is_float(x.type()) ? mean(x, axes, keepdims) : sum(x, axes, keepdims) / max(count_of(x, axes), 1);
 }
 Array sum_of_squares(Array x, const Axes& axes, bool keepdims) { return sum(square(x), axes, keepdims); }
 Array norm1(Array x, const Axes& axes, bool keepdims) { return sum(abs(x), axes, keepdims); }
@@ -40,7 +37,7 @@ Array norm2(Array x, const Axes& axes, bool keepdims) {
 }
 Array log_sum(Array x, const Axes& axes, bool keepdims) { return log(sum(as_real(x), axes, keepdims)); }
 Array log_sum_exp(Array x, const Axes& axes, bool keepdims) {
-  return extreme<logsumexp, codegen::lowest_element>(as_real(x), axes, keepdims);
+  return logsumexp(as_real(x), axes, keepdims);
 }
 
 template <Reduction find>
@@ -72,7 +69,8 @@ Results along_classes(Call& call) {
 Array hardmax(Array x, const Axes& axes) {
   Array position = x.builder().literal(Type::i64, 0);
   for (const int axis : axes) position = position * x.extent(axis) + positions(x.builder(), x.shape(), axis);
-  return cast(equal(position, argmax(x, axes, true)), x.type());
+  const Array wins = equal(x, greatest(x, axes, true)) | isnan(x);
+  return cast(equal(position, least(where(wins, position, count_of(x, axes)), axes, true)), x.type());
 }
 
 /// From log probabilities of [N, C, ...], and the node's targets and weights.
@@ -96,13 +94,17 @@ Array likelihood_loss(Call& call, Array log_probabilities) {
 
 }  // namespace
 
+Array extreme(Op op, Array x, const Axes& axes, bool keepdims) {
+  return cast(ops::reduce(op, widen(x), axes, keepdims), x.type());
+}
+
 Operators reduction_operators() {
   return {
       {"ReduceSum", 1, reduce<sum, 13>},
       {"ReduceProd", 1, reduce<prod>},
       {"ReduceMean", 1, reduce<average>},
-      {"ReduceMax", 1, reduce<extreme<max, codegen::lowest_element>>},
-      {"ReduceMin", 1, reduce<extreme<min, codegen::highest_element>>},
+      {"ReduceMax", 1, reduce<greatest>},
+      {"ReduceMin", 1, reduce<least>},
       {"ReduceSumSquare", 1, reduce<sum_of_squares>},
       {"ReduceL1", 1, reduce<norm1>},
       {"ReduceL2", 1, reduce<norm2>},

@@ -33,17 +33,9 @@ struct AxisResize {
   [[nodiscard]] const double* scale() const { return std::get_if<double>(&numerator.value); }
 };
 
-AxisResize by_scale(const IndexExpr& extent, double scale) {
-  check(scale > 0 && scale < 0x1p31, "a scale is out of range");
-  if (extent.constant()) {
-    // ONNX's shape inference multiplies in single precision.
-    const float size = static_cast<float>(extent.offset()) * static_cast<float>(scale);
-    check(size < 0x1p62, "the size overflows");
-    return {scale == 1 ? extent : static_cast<std::int64_t>(size), scale, 1};
-  }
-  constexpr std::int64_t kSteps = 256;
-  if (std::fmod(scale * kSteps, 1) != 0) static_extent(extent, "with this scale, the size");
-  return {floor_div(extent * static_cast<std::int64_t>(scale * kSteps), kSteps), scale, 1};
+/// ONNX's shape inference multiplies in single precision.
+AxisResize by_scale(Array x, int axis, double scale) {
+  return {scaled_extent(x.builder(), x.extent(axis), static_cast<float>(scale)), scale, 1};
 }
 
 class Resizer {
@@ -64,9 +56,9 @@ class Resizer {
   [[nodiscard]] bool crops() const { return transform_ == "tf_crop_and_resize"; }
 
   Array resize(Array x, const Axes& axes, const std::vector<AxisResize>& changes) {
-    check(mode_ == "nearest" || is_float(x.type()), "integers can be resized only with mode nearest");
+    const bool rounds = mode_ != "nearest" && !is_float(x.type());
     const bool is_image = x.rank() >= 4;
-    Array y = mode_ == "nearest" ? x : widen(x);
+    Array y = mode_ == "nearest" ? x : rounds ? cast(x, size_of(x.type()) < 4 ? Type::f32 : Type::f64) : widen(x);
     if (is_image) y = channels_last(y);
     Array outside;
     for (std::size_t k = 0; k < axes.size(); ++k) {
@@ -82,16 +74,28 @@ class Resizer {
         outside = outside ? outside | beyond : beyond;
       }
     }
-    y = cast(y, x.type());
+    y = cast(rounds ? round(y) : y, x.type());
     if (outside) y = where(outside, cast(real(outside_), x.type()), y);
     return is_image ? channels_first(y) : y;
   }
 
  private:
   [[nodiscard]] Array real(const Operand& value) const { return as_array(call_.builder(), value, Type::f64); }
-  [[nodiscard]] Array table(Array values) const { return call_.folder().fold(values, kTableElements); }
+  [[nodiscard]] Array table(Array values) const { return call_.known().fold(values, kTableElements); }
   [[nodiscard]] Array scale_of(const AxisResize& change) const {
     return real(change.numerator) / change.denominator;
+  }
+
+  /// With aligned corners, ONNX divides by the length before it is rounded down, and PyTorch and ONNX Runtime by
+  /// the one after. Only for a model from PyTorch is it certain which was meant.
+  void require_agreed_length(const IndexExpr& extent, const AxisResize& change) const {
+    if (call_.workspace().is_from_pytorch) return;
+    const std::optional<Symbolic> scale = Symbolic::of(*change.scale());
+    const std::string_view problem =
+        "aligned corners with a scale that gives no whole size are not supported: ONNX and its runtimes disagree";
+    check(scale && scale->factor == 1, problem);
+    codegen::ShapeCheck(call_.builder(), "Resize", {{extent}})
+        .same(extent * scale->numerator, change.size * scale->denominator, problem);
   }
 
   /// Where each element of the result lies in the input.
@@ -102,11 +106,7 @@ class Resizer {
     if (transform_ == "asymmetric") return unscaled(i);
     if (transform_ == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
     if (transform_ == "align_corners" || crops()) {
-      if (const double* const scale = change.scale()) {
-        check(std::fmod(*scale * static_cast<double>(extent.constant().value_or(1)), 1) == 0,
-              "aligned corners with a scale that gives no whole size are not supported: ONNX and its "
-              "runtimes disagree");
-      }
+      if (change.scale()) require_agreed_length(extent, change);
       const Array start = real(extent - 1) * change.roi_start;
       const Array length = real(extent - 1) * (change.roi_end - change.roi_start);
       return start + where(is_single, length * (crops() ? 0.5 : 0), i * length / (change.size - 1));
@@ -129,14 +129,11 @@ class Resizer {
 
   /// Weighs the pixels round each coordinate. Antialiasing widens the filter when the image shrinks.
   [[nodiscard]] Array filter(Array x, int axis, Array at, const AxisResize& change) const {
-    double narrowing = 1;
-    if (antialias_) {
-      const auto scale = call_.folder().constant(scale_of(change));
-      check(scale.has_value(), "antialiasing depends on a named dimension; fix that with --dim");
-      narrowing = std::min(codegen::to_real(Type::f64, elements_of(*scale)[0]), 1.0);
-      check(narrowing > 0x1p-31, "a scale is out of range");
-    }
-    const auto radius = static_cast<std::int64_t>(std::ceil((cubic_ ? 2 : 1) / narrowing));
+    const Array narrowing = antialias_ ? minimum(scale_of(change), 1) : real(1);
+    const int reach = cubic_ ? 2 : 1;
+    const IndexExpr radius = !antialias_        ? reach
+                             : change.scale() ? static_cast<std::int64_t>(std::ceil(reach / std::min(*change.scale(), 1.0)))
+                                              : max(ceil_div(x.extent(axis) * reach, change.size), reach);
     const Array centre = expand_dims(at, {1});
     const Array taps = floor(centre) + arange(call_.builder(), Type::f64, 1 - radius, radius + 1);
     Array weights = filter_weight((taps - centre) * narrowing, cubic_);
@@ -159,7 +156,7 @@ class Resizer {
 std::vector<AxisResize> by_scales(Array x, const Axes& axes, const Reals& scales) {
   check(scales.size() == axes.size(), "there must be one scale for each axis");
   std::vector<AxisResize> changes;
-  for (std::size_t k = 0; k < axes.size(); ++k) changes.push_back(by_scale(x.extent(axes[k]), scales[k]));
+  for (std::size_t k = 0; k < axes.size(); ++k) changes.push_back(by_scale(x, axes[k], scales[k]));
   return changes;
 }
 
@@ -178,7 +175,7 @@ std::vector<AxisResize> by_sizes(Array x, const Axes& axes, const Shape& sizes, 
   }
   const double scale = policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales);
   for (std::size_t k = 0; k < axes.size(); ++k) {
-    changes[k] = by_scale(x.extent(axes[k]), scale);
+    changes[k] = by_scale(x, axes[k], scale);
     changes[k].size = std::llround(scale * length(x.extent(axes[k])));
   }
   return changes;
@@ -227,7 +224,6 @@ Results grid_sample(Call& call) {
   const int spatial = x.rank() - 2;
   check(spatial <= 3 && grid.rank() == x.rank() && grid.extent(-1) == spatial,
         "the grid must have a coordinate for each of at most three spatial axes");
-  check(is_float(x.type()), "only floats are supported");
   const std::string mode = call.choice("mode", call.opset() < 20 ? Strings{"bilinear", "nearest", "bicubic"}
                                                                  : Strings{"linear", "nearest", "cubic"});
   const std::string padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
@@ -242,25 +238,67 @@ Results grid_sample(Call& call) {
   };
   Array places = zeros(call.builder(), Type::i64, single);
   Array weights = ones(call.builder(), grid.type(), single);
+  Array inside = ones(call.builder(), Type::boolean, single);
   for (int axis = 0; axis < spatial; ++axis) {
     const IndexExpr& extent = x.extent(axis + 2);
     const double low = aligned ? 0 : -0.5;
     const Array length = as_array(call.builder(), aligned ? extent - 1 : extent, grid.type());
+    const auto padded = [&](Array at) {
+      return padding == "zeros" ? at : clip(padding == "border" ? at : reflect(at, low, length), 0, extent - 1);
+    };
     const Array unit = reshape(slice_axis(grid, -1, IndexExpr(spatial - 1 - axis)), joined(single, {1}));
+    // The cubic filter pads each tap, and the others the point itself.
     Array at = (unit + 1) * length / 2 + low;
-    if (padding == "reflection" && !cubic) at = reflect(at, low, length);
-    Array taps = mode == "nearest" ? round(at)
-                                   : floor(at) + arange(call.builder(), grid.type(), 1 - radius, radius + 1);
-    Array weight = mode == "nearest" ? full_like(taps, 1) : filter_weight(taps - at, cubic);
-    if (padding == "zeros") weight = where(less(taps, 0) | greater_equal(taps, extent), 0, weight);
-    if (padding == "reflection") taps = reflect(taps, low, length);
+    if (!cubic) at = padded(at);
+    const Array steps = arange(call.builder(), grid.type(), 1 - radius, radius + 1);
+    Array taps = mode == "nearest" ? round(at) : floor(at) + steps;
+    if (cubic) taps = padded(taps);
+    // From the fraction, since far from the image the taps are no longer one apart.
+    const Array fraction = where(isinf(at), 0, at - floor(at));
+    const Array weight = mode == "nearest" ? full_like(taps, 1) : filter_weight(steps - fraction, cubic);
     places = combined(expand_dims(places, {3}) * extent + pixel_index(taps, extent));
     weights = combined(expand_dims(weights, {3}) * weight);
+    inside = combined(expand_dims(inside, {3}) & greater_equal(taps, 0) & less(taps, extent));
   }
-  const Array rows = reshape(widen(x), {x.extent(0), x.extent(1), 1, product(extents_of(x, 2, x.rank()))});
-  const Array y = sum(
-      take_along_axis(rows, expand_dims(places, {1}), 3) * cast(expand_dims(weights, {1}), rows.type()), {3});
+  const Array rows = reshape(is_float(x.type()) ? widen(x) : cast(x, Type::f64),
+                             {x.extent(0), x.extent(1), 1, product(extents_of(x, 2, x.rank()))});
+  // A weight of zero would not hide an infinite pixel.
+  const Array pixels = where(expand_dims(inside, {1}), take_along_axis(rows, expand_dims(places, {1}), 3), 0);
+  const Array y = sum(pixels * cast(expand_dims(weights, {1}), rows.type()), {3});
   return reshape(cast(y, x.type()), joined(extents_of(x, 0, 2), extents_of(grid, 1, spatial + 1)));
+}
+
+Results region_align(Call& call) {
+  const Array x = call.input(0);
+  const Array boxes = widen(call.input(1));
+  check(x.rank() == 4 && boxes.rank() == 2 && boxes.extent(1) == 4, "expected images, and four numbers for each box");
+  const std::int64_t samples = call.integer("sampling_ratio", 0);
+  check(samples > 0, "a sampling_ratio that follows from each box's size is not supported");
+  const bool centred = call.opset() >= 16 &&
+                       call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const Arrays corners = split_evenly(boxes * call.real("spatial_scale", 1) - (centred ? 0.5 : 0), 1, 4);
+
+  // These grow to [boxes, rows, row taps, columns, column taps].
+  Array places = along(checked_index(call.input(2), x.extent(0)), 0, 5);
+  Array weights = ones(call.builder(), boxes.type(), {});
+  for (const int axis : {0, 1}) {
+    const IndexExpr& extent = x.extent(axis + 2);
+    const IndexExpr bins = call.integer(axis == 0 ? "output_height" : "output_width", 1);
+    const Array length = corners[3 - axis] - corners[1 - axis];
+    const Array steps = (arange(call.builder(), boxes.type(), 0, bins * samples) + 0.5) / (bins * samples);
+    const Array at = expand_dims(corners[1 - axis] + steps * (centred ? length : maximum(length, 1)), {2});
+    const Array clamped = clip(at, 0, extent - 1);
+    const Array taps = floor(clamped) + arange(call.builder(), boxes.type(), 0, 2);
+    const Array weight = where(less(at, -1) | greater(at, extent), 0, filter_weight(taps - clamped, {}));
+    const Shape own = {bins, IndexExpr(samples) * 2};
+    const Shape shape = joined({boxes.extent(0)}, axis == 0 ? joined(own, {1, 1}) : joined({1, 1}, own));
+    places = places * extent + reshape(pixel_index(taps, extent), shape);
+    weights = weights * reshape(weight, shape);
+  }
+  const Array rows = reshape(channels_last(widen(x)), {x.extent(0) * x.extent(2) * x.extent(3), x.extent(1)});
+  const Array terms = take(rows, places, 0) * expand_dims(weights, {5});
+  const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
+  return channels_first(cast(averages ? sum(terms, {2, 4}) / (IndexExpr(samples) * samples) : max(terms, {2, 4}), x.type()));
 }
 
 Results affine_grid(Call& call) {
@@ -288,6 +326,7 @@ Operators sampling_operators() {
       {"Resize", 10, resize},
       {"Upsample", 7, resize},
       {"GridSample", 16, grid_sample},
+      {"RoiAlign", 10, region_align},
       {"AffineGrid", 20, affine_grid},
   };
 }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "sinter/dsl/ops/support.h"
 #include "sinter/tools/onnx/operators/table.h"
 #include "sinter/tools/onnx/tensors.h"
 
@@ -17,7 +18,7 @@ Array numbers_constant(Call& call, Type type, const Numbers& numbers, const Shap
 }
 
 Results constant_value(Call& call) {
-  if (const auto value = call.find<io::Array>("value")) return call.folder().embed(*value);
+  if (const auto value = call.find<io::Array>("value")) return call.known().embed(*value);
   if (const auto value = call.find<double>("value_float")) return as_array(call.builder(), *value, Type::f32);
   if (const auto value = call.find<std::int64_t>("value_int")) {
     return as_array(call.builder(), *value, Type::i64);
@@ -32,7 +33,7 @@ Results constant_value(Call& call) {
 
 Results constant_of_shape(Call& call) {
   const auto value = call.find<io::Array>("value");
-  return stretch(value ? scalar_of(call.folder().embed(*value)) : call.builder().literal(Type::f32, 0),
+  return stretch(value ? scalar_of(call.known().embed(*value)) : call.builder().literal(Type::f32, 0),
                  call.extents(0), "ConstantOfShape");
 }
 
@@ -49,14 +50,31 @@ Results shape_of(Call& call) {
   return extents.empty() ? zeros(call.builder(), Type::i64, {0}) : concat(extents, 0);
 }
 
+/// How many steps of a range fall short of its end. Any of the three may depend on dynamic extents.
+IndexExpr range_length(Call& call) {
+  const Symbolic start = call.fraction(0);
+  const Symbolic stop = call.fraction(1);
+  const Symbolic step = call.fraction(2);
+  const codegen::Facts& facts = call.builder().facts();
+  const int sign = facts.nonnegative(-step.numerator) ? -1 : 1;
+  ShapeCheck(call.builder(), "Range", {}).at_most(1, step.numerator * sign, "the step is zero, or of an unknown sign");
+  const IndexExpr distance = stop.numerator * start.denominator - start.numerator * stop.denominator;
+  return facts.reduce(max(0, ceil_div(distance * step.denominator * sign,
+                                      step.numerator * start.denominator * stop.denominator * sign)));
+}
+
 Results range(Call& call) {
   const Type type = call.input(0).type();
+  const auto is_constant = [&](int position) { return call.known().constant(call.input(position)).has_value(); };
+  if (is_integer(type) && call.extent(2).constant()) {
+    return arange(call.builder(), type, call.extent(0), call.extent(1), call.extent(2).offset());
+  }
+  if (!is_constant(0) || !is_constant(1) || !is_constant(2)) {
+    return progression(call.builder(), type, scalar_of(call.input(0)), scalar_of(call.input(2)),
+                       range_length(call));
+  }
   const double step = call.real(2);
   check(step != 0, "the step is zero");
-  if (is_integer(type)) {
-    const std::int64_t whole_step = call.extent(2).offset();
-    return arange(call.builder(), type, call.extent(0), call.extent(1), whole_step);
-  }
   const double count = std::max(std::ceil((call.real(1) - call.real(0)) / step), 0.0);
   check(count < 0x1p62, "the size overflows");
   return progression(call.builder(), type, call.real(0), step, static_cast<std::int64_t>(count));
@@ -77,12 +95,24 @@ Results cosine_window(Call& call, double a0, double a1, double a2) {
   return cast(a0 - a1 * cos(angle) + a2 * cos(2 * angle), element_type(call.integer("output_datatype", 1)));
 }
 
+/// A 0 copies the input's extent, also where it is a dynamic extent's value. One that comes from the input's
+/// own shape is left out of that: when it is 0 the input is empty, and a copy would not fit.
+IndexExpr copied_if_zero(const IndexExpr& extent, Array x, int axis) {
+  if (extent == 0) return x.extent(axis);
+  if (extent.constant() || axis >= x.rank()) return extent;
+  const codegen::Facts& facts = x.builder().facts();
+  const std::set<int> own = symbols_of(facts.reduce(product(x.shape())));
+  const auto is_own = [&](int symbol) { return own.contains(symbol); };
+  if (facts.nonnegative(extent - 1) || std::ranges::any_of(symbols_of(facts.reduce(extent)), is_own)) return extent;
+  return max(extent, x.extent(axis) * (1 - extent));
+}
+
 Results reshape_to(Call& call) {
   const Array x = call.input(0);
   const bool zero_copies = call.opset() < 14 || !call.flag("allowzero");
   Shape shape = call.extents(1);
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (zero_copies && shape[axis] == 0) shape[axis] = x.extent(axis);
+  for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
+    shape[axis] = copied_if_zero(shape[axis], x, axis);
   }
   return reshape(x, shape);
 }
@@ -99,7 +129,9 @@ Results squeeze_axes(Call& call) {
     return squeeze(x, normal_axes(*axes, x.rank()));
   }
   Axes units = every_axis(x);
-  std::erase_if(units, [&](int axis) { return static_extent(x.extent(axis), "the rank") != 1; });
+  std::erase_if(units, [&](int axis) {
+    return !call.workspace().conditions.settle(1 - differs(x.extent(axis), 1), false, "Squeeze's test for 1");
+  });
   return squeeze(x, units);
 }
 
@@ -120,12 +152,22 @@ Results transpose(Call& call) {
 /// Unlike `broadcast_to`, a 1 in the new shape stretches too.
 Results expand(Call& call) {
   const Array x = call.input(0);
-  Shape shape = call.extents(1);
-  if (std::ssize(shape) < x.rank()) shape.insert(shape.begin(), x.rank() - shape.size(), 1);
-  for (int axis = -x.rank(); axis < 0; ++axis) {
-    if (shape.end()[axis] == 1) shape.end()[axis] = x.extent(axis);
-  }
-  return broadcast_to(x, shape);
+  const Shape asked = call.extents(1);
+  const Shape shape = call.broadcaster().meet(asked, x.shape());
+  // Only for its check: the new shape must broadcast to the result too.
+  const Array model = zeros(call.builder(), Type::boolean, asked);
+  stretch(call.broadcaster().stretch(model, shape), shape, "Expand");
+  return stretch(call.broadcaster().stretch(x, shape), shape, "Expand");
+}
+
+/// An input that is empty along the axis need not match the others, and PyTorch's often do not.
+Results concatenate(Call& call) {
+  Arrays parts = call.inputs();
+  const int rank = std::ranges::max(parts, {}, &Array::rank).rank();
+  const int axis = normal_axis(call.required<std::int64_t>("axis"), rank);
+  const auto is_empty = [&](Array x) { return x.shape() == Shape{0} || (x.rank() == rank && x.extent(axis) == 0); };
+  if (!std::ranges::all_of(parts, is_empty)) std::erase_if(parts, is_empty);
+  return concat(parts, axis);
 }
 
 Results split_into(Call& call) {
@@ -176,7 +218,8 @@ Results slice_axes(Call& call) {
     const auto clamped = [&](const IndexExpr& given, const IndexExpr& least, const IndexExpr& most) {
       const IndexExpr bound = call.builder().facts().reduce(slice_bound(given, extent));
       const IndexExpr is_negative = call.builder().facts().reduce(min(max(-bound, 0), 1));
-      return max(min(bound + is_negative * extent, most), least);
+      // On an empty axis, a backward slice has -1 as its most.
+      return min(max(bound + is_negative * extent, least), most);
     };
     // No axis is this long, and a longer step would overflow.
     const std::int64_t step = std::clamp<std::int64_t>(steps[k], -(1LL << 40), 1LL << 40);
@@ -184,10 +227,8 @@ Results slice_axes(Call& call) {
     const IndexExpr start = clamped(starts[k], 0, step > 0 ? extent : extent - 1);
     const IndexExpr end = clamped(ends[k], step > 0 ? 0 : -1, step > 0 ? extent : extent - 1);
     const IndexExpr count =
-        extent == 0 ? 0 : ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
-    x = slice_axis(
-        x, axes[k],
-        count == 0 ? Range{.start = 0, .count = 0} : Range{.start = start, .step = step, .count = count});
+        call.builder().facts().reduce(ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step)));
+    x = narrow(x, axes[k], count == 0 ? 0 : start, count, step);
   }
   return x;
 }
@@ -314,10 +355,7 @@ Operators shape_operators() {
       {"Unsqueeze", 1, unsqueeze_axes},
       {"Transpose", 1, transpose},
       {"Expand", 8, expand},
-      {"Concat", 4,
-       [](Call& call) -> Results {
-         return concat(call.inputs(), normal_axis(call.required<std::int64_t>("axis"), call.input(0).rank()));
-       }},
+      {"Concat", 4, concatenate},
       {"Split", 2, split_into},
       {"Slice", 1, slice_axes},
       {"Pad", 2, pad_axes},

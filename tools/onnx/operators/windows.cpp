@@ -99,9 +99,9 @@ struct Pooling {
   Shape size;
   PoolOptions options;
 
-  explicit Pooling(Call& call) : x(channels_last(call.input(0, 3))) {
+  Pooling(Call& call, Array image) : x(channels_last(image)) {
     for (const std::int64_t extent : call.required<Integers>("kernel_shape")) size.emplace_back(extent);
-    options.window = window_of(call, call.input(0), size);
+    options.window = window_of(call, image, size);
     options.ceil_mode = call.flag("ceil_mode") && auto_pad(call) == "NOTSET";
   }
 
@@ -113,7 +113,7 @@ struct Pooling {
 };
 
 Results maximum_pool(Call& call) {
-  const Pooling pooling(call);
+  const Pooling pooling(call, call.input(0, 3));
   const Array x = call.input(0);
   const Array best = max_pool(pooling.x, pooling.size, pooling.options);
   const bool column_major = call.flag("storage_order");
@@ -130,12 +130,6 @@ Results maximum_pool(Call& call) {
   return {channels_first(best), channels_first(squeeze(first, {-1}))};
 }
 
-Results average_pool(Call& call) {
-  Pooling pooling(call);
-  pooling.options.count_include_pad = call.flag("count_include_pad");
-  return channels_first(avg_pool(pooling.x, pooling.size, pooling.options));
-}
-
 Array p_norm(Call& call, Array x, const Axes& axes, bool keepdims) {
   const auto p = static_cast<double>(call.integer("p", 2));
   check(p > 0, "p must be positive");
@@ -143,7 +137,7 @@ Array p_norm(Call& call, Array x, const Axes& axes, bool keepdims) {
 }
 
 Results lp_pool(Call& call) {
-  const Pooling pooling(call);
+  const Pooling pooling(call, call.input(0, 3));
   return channels_first(p_norm(call, pooling.windows(pooling.x, 0), {-1}, false));
 }
 
@@ -170,7 +164,39 @@ Results maximum_unpool(Call& call) {
       shape);
 }
 
+/// Adds each block into its place in the padded image.
+Results columns_to_image(Call& call) {
+  const Array x = call.input(0, 3);
+  const Shape image = call.extents(1);
+  const Shape block = call.extents(2);
+  check(x.rank() == 3 && block.size() == image.size(), "the input must have rank 3, and the block the image's rank");
+  const WindowOptions window = explicit_window(call, image.size());
+  Shape padded;
+  Shape taps = block;
+  std::vector<Subscript> inside(2);
+  for (std::size_t axis = 0; axis < image.size(); ++axis) {
+    padded.push_back(window.pad_before[axis] + image[axis] + window.pad_after[axis]);
+    taps.push_back(floor_div(padded[axis] - reach(window, block, axis), window.strides[axis]) + 1);
+    inside.emplace_back(Range{.start = window.pad_before[axis], .count = image[axis]});
+  }
+  const Indices at = codegen::axis_variables(taps);
+  IndexExpr place;
+  for (std::size_t axis = 0; axis < image.size(); ++axis) {
+    place = place * padded[axis] + at[axis] * window.dilations[axis] + at[axis + image.size()] * window.strides[axis];
+  }
+  const Shape planes = {x.extent(0), floor_div(x.extent(1), product(block))};
+  const Array sums = index_add(zeros(call.builder(), x.type(), joined(planes, {product(padded)})),
+                               flatten(call.builder().index(taps, place)), reshape(x, joined(planes, {product(taps)})), 2);
+  return slice(reshape(sums, joined(planes, padded)), inside);
+}
+
 }  // namespace
+
+Array average_pool(Call& call, Array x) {
+  Pooling pooling(call, x);
+  pooling.options.count_include_pad = call.flag("count_include_pad");
+  return channels_first(avg_pool(pooling.x, pooling.size, pooling.options));
+}
 
 Array convolve(Call& call, Array x, Array weight, Array bias) {
   const WindowOptions window = window_of(call, x, kernel_of(call, weight));
@@ -184,7 +210,8 @@ Operators window_operators() {
        [](Call& call) -> Results { return convolve(call, call.input(0), call.input(1), call.optional(2)); }},
       {"ConvTranspose", 1, transposed_convolution},
       {"MaxPool", 1, maximum_pool},
-      {"AveragePool", 1, average_pool},
+      {"AveragePool", 1, [](Call& call) -> Results { return average_pool(call, call.input(0, 3)); }},
+      {"Col2Im", 18, columns_to_image},
       {"LpPool", 2, lp_pool},
       {"MaxUnpool", 9, maximum_unpool},
       {"GlobalAveragePool", 1,

@@ -8,6 +8,7 @@
 
 #include "sinter/codegen/graph/graph_builder.h"
 #include "sinter/dsl/io/array.h"
+#include "sinter/tools/onnx/symbolic.h"
 
 namespace sinter::onnx {
 
@@ -15,13 +16,15 @@ namespace sinter::onnx {
 /// version for shape arithmetic:
 ///
 ///   Concat(Gather(Shape(x), 0) * 12, [-1])   with x: [batch, n]   is   [12*batch, -1]
-class Folder {
+class KnownValues {
  public:
-  explicit Folder(codegen::GraphBuilder& builder) : builder_(builder) {}
+  explicit KnownValues(codegen::GraphBuilder& builder) : builder_(builder) {}
 
   /// The elements of a value that depends on no input or dynamic extent, unless computing them is costly.
   std::optional<io::Array> constant(codegen::Array value);
-  /// The elements of a small integer or bool value that depends on no input.
+  /// The elements of a small value that depends on no input.
+  std::optional<Symbolics> fractions(codegen::Array value);
+  /// The same, if they are all whole numbers.
   std::optional<codegen::Indices> symbolic(codegen::Array value);
   /// The value as a literal, a constant or an index, if it is known and has at most `limit` elements.
   codegen::Array fold(codegen::Array value, std::int64_t limit);
@@ -43,11 +46,11 @@ class Folder {
   Depends depends(codegen::NodeId id);
   /// Does not look past the nodes for which `is_leaf` holds.
   Cone cone_of(codegen::NodeId root, const std::function<bool(codegen::NodeId)>& is_leaf);
-  std::optional<codegen::Indices> constant_integers(codegen::NodeId id);
+  std::optional<Symbolics> constant_fractions(codegen::NodeId id);
 
   codegen::GraphBuilder& builder_;
   std::vector<Depends> depends_;
-  std::map<codegen::NodeId, std::optional<codegen::Indices>> symbolic_;
+  std::map<codegen::NodeId, std::optional<Symbolics>> symbolic_;
 };
 
 /// The elements of an array, as stored.

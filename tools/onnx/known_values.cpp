@@ -1,11 +1,11 @@
-#include "sinter/tools/onnx/fold.h"
+#include "sinter/tools/onnx/known_values.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "sinter/codegen/reference/evaluate.h"
 #include "sinter/dsl/ops/views.h"
+#include "sinter/runtime/error.h"
 
 namespace sinter::onnx {
 namespace {
@@ -14,6 +14,8 @@ using namespace codegen;
 
 constexpr std::int64_t kMostSymbolic = 4096;
 constexpr std::int64_t kMostEvaluated = 1 << 20;
+/// Repeated squaring doubles an expression each time. What outgrows this is left to the kernels.
+constexpr int kMostAtoms = 512;
 
 bool has_at_most(const Shape& shape, std::int64_t limit) {
   const auto is_static = [](const IndexExpr& extent) { return extent.constant().has_value(); };
@@ -39,58 +41,38 @@ Indices position_of(std::int64_t offset, const Shape& shape) {
   return position;
 }
 
-// A bool is 0 or 1, so comparisons are arithmetic too, and vanish wherever the algebra can decide them.
-IndexExpr is_less(const IndexExpr& a, const IndexExpr& b) { return min(max(b - a, 0), 1); }
-IndexExpr differs(const IndexExpr& a, const IndexExpr& b) { return is_less(a, b) + is_less(b, a); }
-
-IndexExpr truncating_div(const IndexExpr& a, const IndexExpr& b) {
-  return floor_div(max(a, 0), b) - floor_div(max(-a, 0), b);
-}
-
-std::optional<IndexExpr> apply_symbolically(const Node& node, const Indices& x) {
-  const bool logical = node.type == Type::boolean;
-  const bool can_divide = x.size() == 2 && provably_nonnegative(x[1]) && x[1] != 0;
-  const auto when = [](bool condition, const auto& result) {
-    return condition ? std::optional<IndexExpr>(result()) : std::nullopt;
-  };
-  // clang-format off
-  switch (node.op) {
-    case Op::cast:           return logical ? differs(x[0], 0) : x[0];
-    case Op::where:          return x[0] * x[1] + (1 - x[0]) * x[2];
-    case Op::add:            return x[0] + x[1];
-    case Op::subtract:       return x[0] - x[1];
-    case Op::multiply:       return x[0] * x[1];
-    case Op::negative:       return -x[0];
-    case Op::abs:            return max(x[0], -x[0]);
-    case Op::minimum:        return min(x[0], x[1]);
-    case Op::maximum:        return max(x[0], x[1]);
-    case Op::equal:          return 1 - differs(x[0], x[1]);
-    case Op::not_equal:      return differs(x[0], x[1]);
-    case Op::less:           return is_less(x[0], x[1]);
-    case Op::less_equal:     return 1 - is_less(x[1], x[0]);
-    case Op::divide:         return when(can_divide, [&] { return truncating_div(x[0], x[1]); });
-    case Op::modulo:         return when(can_divide, [&] { return x[0] - truncating_div(x[0], x[1]) * x[1]; });
-    case Op::remainder:      return when(can_divide, [&] { return floor_mod(x[0], x[1]); });
-    case Op::bitwise_and:    return when(logical, [&] { return min(x[0], x[1]); });
-    case Op::bitwise_or:     return when(logical, [&] { return max(x[0], x[1]); });
-    case Op::bitwise_invert: return when(logical, [&] { return 1 - x[0]; });
-    default:                 return std::nullopt;
+int count_atoms(const IndexExpr& expr) {
+  int count = 0;
+  for (const Term& term : expr.terms()) {
+    for (const Atom& atom : term.factors) count += 1 + count_atoms(atom.a) + count_atoms(atom.b);
   }
-  // clang-format on
+  return count;
 }
 
 /// Computes one node's elements from those of its operands.
 class SymbolicNode {
  public:
-  SymbolicNode(const Graph& graph, const Node& node, std::vector<Indices> operands)
-      : graph_(graph), node_(node), operands_(std::move(operands)) {}
+  SymbolicNode(GraphBuilder& builder, const Graph& graph, const Node& node, std::vector<Symbolics> operands)
+      : builder_(builder), graph_(graph), node_(node), operands_(std::move(operands)) {}
 
-  [[nodiscard]] std::optional<IndexExpr> element(Indices position) const {
+  [[nodiscard]] std::optional<Symbolics> elements() const {
+    Symbolics all;
+    for (std::int64_t offset = 0; offset < product(node_.shape).offset(); ++offset) {
+      std::optional<Symbolic> one = element(position_of(offset, node_.shape));
+      if (!one || count_atoms(one->numerator) + count_atoms(one->denominator) > kMostAtoms) return std::nullopt;
+      one->numerator = builder_.facts().reduce(one->numerator);
+      all.push_back(*one);
+    }
+    return all;
+  }
+
+ private:
+  [[nodiscard]] std::optional<Symbolic> element(Indices position) const {
     switch (node_.op) {
       case Op::index:
-        return substitute(node_.indices[0], [&](const Atom& leaf) {
+        return Symbolic{substitute(node_.indices[0], [&](const Atom& leaf) {
           return leaf.is_variable() ? std::optional(position[leaf.id]) : std::nullopt;
-        });
+        })};
       case Op::concatenate: {
         IndexExpr& along = position[node_.axes[0]];
         int part = 0;
@@ -98,47 +80,59 @@ class SymbolicNode {
         return read(part, position);
       }
       case Op::gather: {
-        const std::optional<IndexExpr> index = read(1, position);
+        const std::optional<Symbolic> index = read(1, position);
+        const std::optional<std::int64_t> place = index ? index->numerator.constant() : std::nullopt;
         const std::int64_t length = shape(0)[node_.axes[0]].offset();
-        if (node_.padding || !index || !index->constant() || index->offset() < -length ||
-            index->offset() >= length) {
-          return std::nullopt;
-        }
-        position[node_.axes[0]] = (index->offset() + length) % length;
+        if (node_.padding || !place || *place < -length || *place >= length) return std::nullopt;
+        position[node_.axes[0]] = (*place + length) % length;
         return read(0, position);
       }
       case Op::prod:
-        return node_.shape.empty() ? std::optional(product(operands_[0])) : std::nullopt;
+        return combined(Op::multiply);
       case Op::sum:
-        return node_.shape.empty() ? std::optional(std::reduce(operands_[0].begin(), operands_[0].end()))
-                                   : std::nullopt;
+        return combined(Op::add);
+      case Op::min:
+        return combined(Op::minimum);
+      case Op::max:
+        return combined(Op::maximum);
       default:
         return is_view(node_.op) || is_elementwise(node_.op) ? mapped_element(position) : std::nullopt;
     }
   }
 
- private:
+  /// A reduction to one element.
+  [[nodiscard]] std::optional<Symbolic> combined(Op op) const {
+    if (product(node_.shape) != 1 || operands_[0].empty()) return std::nullopt;
+    std::optional<Symbolic> total = operands_[0][0];
+    for (std::size_t k = 1; total && k < operands_[0].size(); ++k) {
+      if (count_atoms(total->numerator) > kMostAtoms) return std::nullopt;
+      total = apply_symbolically(builder_, {.op = op, .type = node_.type}, {*total, operands_[0][k]});
+    }
+    return total;
+  }
+
   [[nodiscard]] const Shape& shape(int operand) const { return graph_.nodes[node_.operands[operand]].shape; }
 
-  [[nodiscard]] std::optional<IndexExpr> read(int operand, const Indices& position) const {
+  [[nodiscard]] std::optional<Symbolic> read(int operand, const Indices& position) const {
     const auto offset = linear_offset(position, row_major_strides(shape(operand))).constant();
     return offset ? std::optional(operands_[operand].at(*offset)) : std::nullopt;
   }
 
-  [[nodiscard]] std::optional<IndexExpr> mapped_element(const Indices& position) const {
-    Indices arguments;
+  [[nodiscard]] std::optional<Symbolic> mapped_element(const Indices& position) const {
+    Symbolics arguments;
     for (int operand = 0; operand < std::ssize(operands_); ++operand) {
-      const std::optional<IndexExpr> argument =
+      const std::optional<Symbolic> argument =
           read(operand, operand_indices(graph_, node_, operand, position));
       if (!argument) return std::nullopt;
       arguments.push_back(*argument);
     }
-    return is_view(node_.op) ? arguments[0] : apply_symbolically(node_, arguments);
+    return is_view(node_.op) ? arguments[0] : apply_symbolically(builder_, node_, arguments);
   }
 
+  GraphBuilder& builder_;
   const Graph& graph_;
   const Node& node_;
-  std::vector<Indices> operands_;
+  std::vector<Symbolics> operands_;
 };
 
 }  // namespace
@@ -151,7 +145,7 @@ std::vector<Bits> elements_of(const io::Array& array) {
   return elements;
 }
 
-Folder::Depends Folder::depends(NodeId id) {
+KnownValues::Depends KnownValues::depends(NodeId id) {
   while (std::ssize(depends_) <= id) {
     const Node& node = builder_.node(static_cast<NodeId>(depends_.size()));
     Depends most = node.op == Op::input                                   ? Depends::on_inputs
@@ -163,7 +157,7 @@ Folder::Depends Folder::depends(NodeId id) {
   return depends_[id];
 }
 
-Folder::Cone Folder::cone_of(NodeId root, const std::function<bool(NodeId)>& is_leaf) {
+KnownValues::Cone KnownValues::cone_of(NodeId root, const std::function<bool(NodeId)>& is_leaf) {
   std::set<NodeId> members = {root};
   // Operands come before their users, so a walk downwards meets each one that it adds.
   for (auto member = members.end(); member != members.begin();) {
@@ -181,14 +175,14 @@ Folder::Cone Folder::cone_of(NodeId root, const std::function<bool(NodeId)>& is_
   return cone;
 }
 
-std::vector<NodeId> Folder::inputs_of(Array value) {
+std::vector<NodeId> KnownValues::inputs_of(Array value) {
   std::vector<NodeId> inputs =
       cone_of(value.id(), [&](NodeId id) { return depends(id) != Depends::on_inputs; }).origins;
   std::erase_if(inputs, [&](NodeId id) { return builder_.node(id).op != Op::input; });
   return inputs;
 }
 
-std::optional<io::Array> Folder::constant(Array value) {
+std::optional<io::Array> KnownValues::constant(Array value) {
   if (depends(value.id()) != Depends::on_nothing) return std::nullopt;
   const std::vector<std::int64_t> shape = static_extents(value.shape());
   if (value.node().op == Op::constant) return io::Array{value.type(), shape, value.node().data};
@@ -206,41 +200,42 @@ std::optional<io::Array> Folder::constant(Array value) {
   return outcome.status == SINTER_KERNEL_OK ? std::optional(std::move(result)) : std::nullopt;
 }
 
-std::optional<Indices> Folder::constant_integers(NodeId id) {
+std::optional<Symbolics> KnownValues::constant_fractions(NodeId id) {
   const std::optional<io::Array> array = constant({builder_, id});
   if (!array) return std::nullopt;
-  Indices integers;
+  Symbolics elements;
   for (const Bits bits : elements_of(*array)) {
-    integers.emplace_back(static_cast<std::int64_t>(to_integer(array->type, bits)));
+    const std::optional<Symbolic> element =
+        is_float(array->type) ? Symbolic::of(to_real(array->type, bits))
+                              : Symbolic{static_cast<std::int64_t>(to_integer(array->type, bits))};
+    if (!element) return std::nullopt;
+    elements.push_back(*element);
   }
-  return integers;
+  return elements;
 }
 
-std::optional<Indices> Folder::symbolic(Array value) {
+std::optional<Symbolics> KnownValues::fractions(Array value) {
   if (depends(value.id()) == Depends::on_inputs) return std::nullopt;
   const auto is_leaf = [&](NodeId id) {
     return depends(id) == Depends::on_nothing || symbolic_.contains(id);
   };
   const Cone cone = cone_of(value.id(), is_leaf);
 
-  const auto compute = [&](NodeId id, const Node& node) -> std::optional<Indices> {
-    if (is_float(node.type) || !has_at_most(node.shape, kMostSymbolic)) return std::nullopt;
-    if (depends(id) == Depends::on_nothing) return constant_integers(id);
-    // Other types would wrap at ordinary sizes.
-    if (node.type != Type::i64 && node.type != Type::i32 && node.type != Type::boolean) return std::nullopt;
-    std::vector<Indices> operands;
+  const auto compute = [&](NodeId id, const Node& node) -> std::optional<Symbolics> {
+    if (!has_at_most(node.shape, kMostSymbolic)) return std::nullopt;
+    if (depends(id) == Depends::on_nothing) return constant_fractions(id);
+    // Other types would wrap or round at ordinary sizes.
+    if (is_unsigned(node.type) || (size_of(node.type) < 4 && node.type != Type::boolean)) return std::nullopt;
+    std::vector<Symbolics> operands;
     for (const NodeId operand : builder_.node(id).operands) {
       if (!symbolic_.at(operand)) return std::nullopt;
       operands.push_back(*symbolic_.at(operand));
     }
-    const SymbolicNode symbolic_node(cone.graph, node, std::move(operands));
-    Indices elements;
-    for (std::int64_t offset = 0; offset < product(node.shape).offset(); ++offset) {
-      const std::optional<IndexExpr> element = symbolic_node.element(position_of(offset, node.shape));
-      if (!element) return std::nullopt;
-      elements.push_back(builder_.facts().reduce(*element));
+    try {
+      return SymbolicNode(builder_, cone.graph, node, std::move(operands)).elements();
+    } catch (const Error&) {
+      return std::nullopt;  // The algebra overflows where the kernels wrap.
     }
-    return elements;
   };
   for (std::size_t member = 0; member < cone.origins.size(); ++member) {
     const NodeId id = cone.origins[member];
@@ -249,17 +244,28 @@ std::optional<Indices> Folder::symbolic(Array value) {
   return symbolic_.at(value.id());
 }
 
-Array Folder::embed(const io::Array& array) {
+std::optional<Indices> KnownValues::symbolic(Array value) {
+  const std::optional<Symbolics> elements = fractions(value);
+  if (!elements || !std::ranges::all_of(*elements, &Symbolic::is_whole)) return std::nullopt;
+  Indices integers;
+  for (const Symbolic& element : *elements) integers.push_back(element.numerator);
+  return integers;
+}
+
+Array KnownValues::embed(const io::Array& array) {
   const Shape shape(array.shape.begin(), array.shape.end());
   if (array.data->size != size_of(array.type)) return builder_.constant(array.type, shape, array.data);
   const Array literal = builder_.literal(array.type, elements_of(array)[0]);
   return shape.empty() ? literal : ops::reshape(literal, shape);
 }
 
-Array Folder::fold(Array value, std::int64_t limit) {
+Array KnownValues::fold(Array value, std::int64_t limit) {
   const Op op = value.node().op;
   if (op == Op::constant || op == Op::literal || !has_at_most(value.shape(), limit)) return value;
+  // Storing a half would round it; see `widen_halves`.
+  if (is_half(value.type())) return value;
   if (const std::optional<io::Array> array = constant(value)) return embed(*array);
+  if (is_float(value.type())) return value;
 
   const std::optional<Indices> elements = symbolic(value);
   if (!elements) return value;
