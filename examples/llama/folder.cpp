@@ -3,65 +3,73 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <set>
 
 #include "json.h"
 
 namespace llama {
 namespace {
 
-using nlohmann::json;
+namespace fs = std::filesystem;
 
-Config parse_config(const json& given, const std::string& path) {
-  const auto expect = [&](const json& object, const char* key, const json& supported) {
-    if (const json value = field(object, key); !value.is_null() && value != supported) {
-      throw Error(
-          fmt::format("{}: {} is {}, but only {} is supported", path, key, value.dump(), supported.dump()));
+/// The files that transformers would load. Any others in the folder are no part of the model.
+std::set<std::string> weight_files(const fs::path& folder, std::string name) {
+  if (fs::exists(folder / "adapter_config.json")) {
+    throw Error(fmt::format("{}: adapter_config.json is not supported; merge the adapter", folder.string()));
+  }
+  for (const char* usual : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (name.empty() && fs::exists(folder / usual)) name = usual;
+  }
+  if (name.empty()) {
+    throw Error(fmt::format("{}: there is neither model.safetensors nor model.safetensors.index.json",
+                            folder.string()));
+  }
+  const auto inside = [&](const fs::path& file) {
+    if (file.is_absolute() || file.empty() || *file.lexically_normal().begin() == "..") {
+      throw Error(fmt::format("the weights {} are outside the model's folder", file.string()));
     }
+    return (folder / file).string();
   };
-  const auto size = [&](const char* key, i64 otherwise = 0) {
-    const i64 value = field(given, key).is_null() ? otherwise : given[key].get<i64>();
-    if (value <= 0 || value > INT32_MAX) {
-      throw Error(fmt::format("{}: {} is missing or out of range", path, key));
-    }
-    return value;
-  };
-  const json rope = given.value("rope_parameters", json::object());
-  expect(given, "model_type", "llama");
-  expect(given, "hidden_act", "silu");
-  expect(given, "attention_bias", false);
-  expect(given, "mlp_bias", false);
-  expect(given, "rope_scaling", nullptr);
-  expect(rope, "rope_type", "default");
-
-  const json end = field(given, "eos_token_id");
-  const i64 heads = size("num_attention_heads");
-  return {.width = size("hidden_size"),
-          .layers = size("num_hidden_layers"),
-          .heads = heads,
-          .kv_heads = size("num_key_value_heads", heads),
-          .head_width = size("head_dim", size("hidden_size") / heads),
-          .context_length = size("max_position_embeddings"),
-          .epsilon = given.value("rms_norm_eps", 1e-6),
-          .rope_theta = rope.value("rope_theta", given.value("rope_theta", 1e4)),
-          .tied_embeddings = given.value("tie_word_embeddings", false),
-          .end_tokens = std::vector<i32>(end.begin(), end.end())};
+  if (!name.ends_with(".index.json")) return {inside(name)};
+  std::set<std::string> shards;
+  read_json(inside(name), [&](const nlohmann::json& index) {
+    for (const nlohmann::json& shard : index.at("weight_map"))
+      shards.insert(inside(shard.get<std::string>()));
+  });
+  return shards;
 }
 
 }  // namespace
 
-Folder::Folder(const std::string& path) : path_(path) {
-  const std::string config = path + "/config.json";
-  read_json(config, [&](const json& given) { config_ = parse_config(given, config); });
-  for (const auto& entry : std::filesystem::directory_iterator(path)) {
-    if (entry.path().extension() == ".safetensors") files_.emplace_back(entry.path());
-  }
+Folder::Folder(const std::string& path) : path_(path), config_(read_config(path)) {
+  for (const std::string& file : weight_files(path, config_.weights_file)) files_.emplace_back(file);
 }
 
-const Safetensors& Folder::file_with(const std::string& name) const {
-  for (const Safetensors& file : files_) {
-    if (file.contains(name)) return file;
+std::optional<Folder::Place> Folder::find(const std::string& name) const {
+  // A decoder that was saved without its head has no prefix.
+  for (const std::string& spelling :
+       {name, name.starts_with("model.") ? name.substr(name.find('.') + 1) : name}) {
+    std::optional<Place> found;
+    for (const Safetensors& file : files_) {
+      if (!file.contains(spelling)) continue;
+      if (found) throw Error(fmt::format("{}: two shards have {}", path_, spelling));
+      found = {&file, spelling};
+    }
+    if (found) return found;
   }
-  throw Error(fmt::format("{}: no .safetensors file has {}", path_, name));
+  return std::nullopt;
+}
+
+Folder::Place Folder::place_of(const std::string& name) const {
+  std::optional<Place> place = find(name);
+  // Either of two tied matrices stands in for the other, but one that is stored is used.
+  const std::string embeddings = "model.embed_tokens.weight";
+  const std::string head = "lm_head.weight";
+  if (!place && config_.tied_embeddings && (name == embeddings || name == head)) {
+    place = find(name == head ? embeddings : head);
+  }
+  if (!place) throw Error(fmt::format("{}: the weights have no {}", path_, name));
+  return *place;
 }
 
 }  // namespace llama

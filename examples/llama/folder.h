@@ -3,26 +3,16 @@
 
 #include <sinter/dsl/typed/files.h>
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "config.h"
+
 namespace llama {
 
 using namespace sinter;
-
-struct Config {
-  i64 width;
-  i64 layers;
-  i64 heads;
-  i64 kv_heads;
-  i64 head_width;
-  i64 context_length;
-  double epsilon;
-  double rope_theta;
-  bool tied_embeddings;
-  std::vector<i32> end_tokens;
-};
 
 /// A weight in the type that the file has it in.
 template <i64... E>
@@ -36,16 +26,21 @@ class Folder {
   [[nodiscard]] const Config& config() const { return config_; }
 
   template <i64... E>
-  [[nodiscard]] Weight<E...> weight(const std::string& module) const {
-    const std::string name = module + ".weight";
-    const Safetensors& file = file_with(name);
-    if (file.type(name) == Type::bf16) return file.get<bf16, E...>(name);
-    if (file.type(name) == Type::f16) return file.get<f16, E...>(name);
-    return file.get<f32, E...>(name);
+  [[nodiscard]] Weight<E...> weight(const std::string& wanted) const {
+    const auto [file, name] = place_of(wanted);
+    if (file->type(name) == Type::bf16) return file->template get<bf16, E...>(name);
+    if (file->type(name) == Type::f16) return file->template get<f16, E...>(name);
+    return file->template get<f32, E...>(name);
   }
 
  private:
-  [[nodiscard]] const Safetensors& file_with(const std::string& name) const;
+  struct Place {
+    const Safetensors* file;
+    std::string name;
+  };
+
+  [[nodiscard]] std::optional<Place> find(const std::string& name) const;
+  [[nodiscard]] Place place_of(const std::string& name) const;
 
   std::string path_;
   Config config_;

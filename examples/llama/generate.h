@@ -18,6 +18,7 @@ struct Request {
   double temperature = 0;
   std::int64_t top_k = 0;
   std::uint64_t seed = 0;
+  bool bare_prompt = false;
   bool ignore_end = false;
   bool perplexity = false;
   bool profile = false;

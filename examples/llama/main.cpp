@@ -44,7 +44,7 @@ int main(int argc, char** argv) try {
       ->check(CLI::ExistingDirectory);
   app.add_option("--weights", request.weights, "How to hold them")
       ->check(CLI::IsMember({"f32", "bf16", "q8", "q4"}));
-  app.add_option("--prompt", request.prompt, "Tokenised as it is, with no chat template")->required();
+  app.add_option("--prompt", request.prompt, "Tokenised with no chat template")->required();
   app.add_option("--tokens", request.tokens, "The most to generate")->check(CLI::PositiveNumber);
   app.add_option("--threads", request.threads, "0 is all that the process may use")
       ->check(CLI::NonNegativeNumber);
@@ -53,6 +53,7 @@ int main(int argc, char** argv) try {
       ->check(CLI::NonNegativeNumber);
   app.add_option("--seed", request.seed, "For sampling");
   app.add_option("--backend", request.backend, "cpu or reference");
+  app.add_flag("--bare-prompt", request.bare_prompt, "Leaves out the start token that the tokenizer may add");
   app.add_flag("--ignore-end", request.ignore_end, "Goes on past the end token");
   app.add_flag("--perplexity", request.perplexity, "Also scores the prompt");
   app.add_flag("--profile", request.profile, "Prints the time of each kernel to stderr");

@@ -20,23 +20,34 @@ Module load_linear(const Folder& folder, const std::string& name, const std::str
     if (format == "q4") return quantised(quantise_q4(weight));
     return format == "bf16" ? dense(constant(cast<bf16>(weight))) : dense(constant(cast<f32>(weight)));
   };
-  return std::visit(convert, folder.weight<dyn, dyn>(name));
+  return std::visit(convert, folder.weight<dyn, dyn>(name + ".weight"));
+}
+
+Constant<f32, dyn> load_vector(const Folder& folder, const std::string& name) {
+  const auto widen = [](const auto& stored) { return constant(cast<f32>(view(stored))); };
+  return std::visit(widen, folder.weight<dyn>(name));
 }
 
 Module load_norm(const Folder& folder, const std::string& name) {
-  const auto widen = [](const auto& stored) { return constant(cast<f32>(view(stored))); };
-  return [gain = std::visit(widen, folder.weight<dyn>(name)),
-          epsilon = folder.config().epsilon](const Rows& x) { return rms_norm(x, gain, epsilon); };
+  return [gain = load_vector(folder, name + ".weight"), epsilon = folder.config().epsilon](const Rows& x) {
+    return rms_norm(x, gain, epsilon);
+  };
+}
+
+Rows activate(Activation activation, const Rows& x) {
+  if (activation == Activation::silu) return silu(x);
+  if (activation == Activation::relu) return relu(x);
+  if (activation == Activation::gelu) return gelu(x);
+  return gelu_tanh(x);
 }
 
 /// Rotary position embedding: turns each pair of features by an angle that grows with the token's position.
 class Rope {
  public:
   Rope(const Config& config, i64 capacity) {
-    const auto exponents = arange<f32>(0, config.head_width, 2) / config.head_width;
-    const Tensor angles = outer(arange<f32>(capacity), 1 / pow(config.rope_theta, exponents));
-    cosines_ = constant(cos(angles));
-    sines_ = constant(sin(angles));
+    const Tensor angles = outer(arange<f32>(capacity), view(config.frequencies));
+    cosines_ = constant(cos(angles) * config.rope_gain);
+    sines_ = constant(sin(angles) * config.rope_gain);
   }
 
   Heads operator()(const Heads& x, const Index& start) const {
@@ -59,8 +70,12 @@ auto load_layer(const Folder& folder, i64 number, const std::string& format, con
                 const Model::Matrix& largest_input) {
   const Config& config = folder.config();
   const std::string prefix = fmt::format("model.layers.{}.", number);
-  const auto projection = [&](const std::string& name) {
-    return load_linear(folder, prefix + name + "_proj", format);
+  const auto projection = [&](const std::string& name) -> Module {
+    Module product = load_linear(folder, prefix + name + "_proj", format);
+    if (!(name.starts_with("mlp") ? config.mlp_bias : config.attention_bias)) return product;
+    return [product, bias = load_vector(folder, prefix + name + "_proj.bias")](const Rows& x) {
+      return product(x) + bias;
+    };
   };
   const Module attention_norm = load_norm(folder, prefix + "input_layernorm");
   const Module query = projection("self_attn.q");
@@ -86,7 +101,7 @@ auto load_layer(const Folder& folder, i64 number, const std::string& format, con
                   cast<f32>(values(whole, upto(end))), causal(start));
     x += output(reshape(permute_dims<1, 0, 2>(mixed), tokens, config.heads * config.head_width));
     normed = mlp_norm(x);
-    return x + down(silu(gate(normed)) * up(normed));
+    return x + down(activate(config.activation, gate(normed)) * up(normed));
   });
 
   Tensor<Cached, dyn, dyn, dyn> keys(config.kv_heads, capacity, config.head_width);
@@ -105,9 +120,7 @@ auto load_layer(const Folder& folder, i64 number, const std::string& format, con
 Program load_head(const Folder& folder, const std::string& format, const Model::Matrix& input) {
   const Module norm = load_norm(folder, "model.norm");
   // Errors here go straight into the logits, so this matrix has at least 8 bits, as it does in llama.cpp.
-  const Module project =
-      load_linear(folder, folder.config().tied_embeddings ? "model.embed_tokens" : "lm_head",
-                  format == "q4" ? "q8" : format);
+  const Module project = load_linear(folder, "lm_head", format == "q4" ? "q8" : format);
   return jit([&](const Rows& x) { return project(norm(x)); })
       .specialise(Context::current(), input(-1, newaxis));
 }
@@ -122,7 +135,7 @@ Model::Model(const Folder& folder, const std::string& format, i64 capacity)
     layers_.push_back(format == "f32" ? Layer(load_layer<f32>(folder, i, format, rope, capacity, state_))
                                       : Layer(load_layer<f16>(folder, i, format, rope, capacity, state_)));
   }
-  embeddings_ = folder.weight<dyn, dyn>("model.embed_tokens");
+  embeddings_ = folder.weight<dyn, dyn>("model.embed_tokens.weight");
 }
 
 void Model::read(std::span<const i32> tokens) {
@@ -134,7 +147,7 @@ void Model::read(std::span<const i32> tokens) {
   position_ += tokens.size();
 }
 
-View<const f32, dyn> Model::predict(i64 token) {
+View<f32, dyn> Model::predict(i64 token) {
   head_(into(logits_), state_(token, newaxis));
   return logits_(0);
 }

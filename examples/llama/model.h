@@ -21,7 +21,7 @@ class Model {
   /// Appends tokens. If that is aborted, the model is as it was.
   void read(std::span<const i32> tokens);
   /// The logits of what follows one token of the latest `read`. The next call overwrites them.
-  View<const f32, dyn> predict(i64 token = -1);
+  View<f32, dyn> predict(i64 token = -1);
 
  private:
   /// Computes `out` from `in`, whose first row is at `position`.

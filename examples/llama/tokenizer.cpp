@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
 #include <queue>
-
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
 
 #include "json.h"
 
@@ -17,176 +16,215 @@ using nlohmann::json;
 using sinter::Error;
 using std::int32_t;
 
-constexpr const char* kGpt2Words =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-
-std::string pcre_message(int code) {
-  std::array<PCRE2_UCHAR, 256> buffer{};
-  pcre2_get_error_message(code, buffer.data(), buffer.size());
-  return reinterpret_cast<const char*>(buffer.data());
-}
-
 std::uint64_t pair_key(int32_t left, int32_t right) {
   return (static_cast<std::uint64_t>(left) << 32) | static_cast<std::uint32_t>(right);
 }
 
-/// A vocabulary spells each byte as a visible character: itself if it is one, else the next from U+0100 on.
-std::string spelled_bytes(std::string_view spelling) {
-  static const std::string hidden = [] {
-    std::string bytes;
-    for (int byte = 0; byte < 256; ++byte) {
-      if (byte <= ' ' || (byte >= 0x7f && byte <= 0xa0) || byte == 0xad) bytes += static_cast<char>(byte);
-    }
-    return bytes;
-  }();
-  std::string bytes;
-  for (std::size_t i = 0; i < spelling.size(); ++i) {
-    std::size_t code = static_cast<unsigned char>(spelling[i]);
-    if (code >= 0x80 && i + 1 < spelling.size()) code = ((code & 0x3f) << 6) | (spelling[++i] & 0x3f);
-    if (code >= 256 + hidden.size()) return std::string(spelling);
-    bytes += code < 256 ? static_cast<char>(code) : hidden[code - 256];
-  }
-  return bytes;
+/// Where the character that ends at `offset` starts.
+std::size_t previous_character(std::string_view text, std::size_t offset) {
+  while (--offset > 0 && (text[offset] & 0xc0) == 0x80) continue;
+  return offset;
 }
 
-/// Matches any of the texts, the longest first.
-std::string any_of(std::vector<std::string> texts) {
-  std::ranges::sort(texts, std::greater(), &std::string::size);
-  std::string source = "(*FAIL)";
-  for (const std::string& text : texts) {
-    source += '|';
-    for (const unsigned char byte : text) {
-      source += byte < 0x80 ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
-    }
+/// transformers adds the tokens that tokenizer_config.json lists or names, where tokenizer.json differs.
+void add_configured_tokens(json& tokens, const json& settings) {
+  expect(settings, "split_special_tokens", false);
+  if (field<std::string>(settings, "tokenizer_class", "").starts_with("GPT2"))
+    expect(settings, "add_prefix_space", false);
+  for (const auto& [id, token] : field(settings, "added_tokens_decoder", std::map<std::string, json>())) {
+    tokens.push_back(token);
+    tokens.back()["id"] = json::parse(id);
   }
-  return source;
+  std::ranges::stable_sort(tokens.get_ref<json::array_t&>(), std::less(),
+                           [](const json& token) { return field(token, "id", 0); });
+  const auto add_special = [&](const json& given) {
+    const json token = given.is_string() ? json{{"content", given}} : given;
+    const auto is_same = [&](const json& other) { return other.at("content") == token.at("content"); };
+    if (std::any_of(tokens.begin(), tokens.end(), is_same)) return;
+    tokens.push_back(token);
+    tokens.back()["special"] = true;
+  };
+  for (const char* key :
+       {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
+    if (!field(settings, key).is_null()) add_special(settings[key]);
+  }
+  for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
+    for (const json& token : field(settings, key)) add_special(token);
+  }
 }
 
 }  // namespace
 
-Pattern::Pattern(const std::string& source) {
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
-                                   PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr);
-  if (code == nullptr) {
-    throw Error(fmt::format("the tokenizer's pattern {}: {}", source, pcre_message(error)));
-  }
-  code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
-}
-
-std::vector<std::string_view> Pattern::split(std::string_view text) const {
-  const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-  std::vector<std::string_view> pieces;
-  for (std::size_t done = 0; done < text.size();) {
-    const int status = pcre2_match(
-        static_cast<const pcre2_code*>(code_.get()), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
-        done, PCRE2_NOTEMPTY | (done > 0 ? PCRE2_NO_UTF_CHECK : 0), match.get(), nullptr);
-    if (status < PCRE2_ERROR_NOMATCH) throw Error("the prompt cannot be tokenised: " + pcre_message(status));
-    const PCRE2_SIZE* found = pcre2_get_ovector_pointer(match.get());
-    for (const std::size_t end : {status < 0 ? text.size() : found[0], status < 0 ? text.size() : found[1]}) {
-      if (end > done) pieces.push_back(text.substr(done, end - done));
-      done = end;
+Tokenizer::Tokenizer(const std::string& folder) {
+  json added;
+  read_json(folder + "/tokenizer.json", [&](const json& file) {
+    if (field<std::string>(file.at("model"), "type", "BPE") != "BPE" ||
+        field(field(file, "decoder"), "type") != "ByteLevel") {
+      throw Error("only byte-level BPE is supported: the model must be BPE, and the decoder ByteLevel");
     }
+    // transformers leaves padding and truncation out, and the tokenizers library applies them.
+    expect(field(file, "padding"), "strategy", "BatchLongest");
+    expect(field(file, "padding"), "pad_to_multiple_of", nullptr);
+    truncation_ = field(field(file, "truncation"), "max_length", truncation_);
+    normalise_ = read_normaliser(field(file, "normalizer"));
+    split_ = read_pre_tokenizer(field(file, "pre_tokenizer"));
+    read_model(file.at("model"));
+    added = field(file, "added_tokens", json::array());
+    read_post_processor(field(file, "post_processor"));
+  });
+  if (const std::string path = folder + "/tokenizer_config.json"; std::filesystem::exists(path)) {
+    read_json(path, [&](const json& settings) { add_configured_tokens(added, settings); });
   }
-  return pieces;
+  read_added_tokens(added);
 }
 
-Tokenizer::Tokenizer(const std::string& path) : path_(path) {
-  read_json(path, [&](const json& file) { read(file); });
+int32_t Tokenizer::id_of(const std::string& spelling) const {
+  const auto found = ids_.find(spelling);
+  if (found == ids_.end()) throw Error(fmt::format("'{}' is not in the vocabulary", spelling));
+  return found->second;
 }
 
-void Tokenizer::read(const json& file) {
-  const json& model = file.at("model");
-  if (field(model, "type") != "BPE" || field(field(file, "decoder"), "type") != "ByteLevel" ||
-      !field(file, "normalizer").is_null()) {
-    throw Error(path_ + ": only byte-level BPE without a normaliser is supported");
-  }
-  std::unordered_map<std::string_view, int32_t> ids(model.at("vocab").size());
-  bytes_of_.reserve(model.at("vocab").size());
+void Tokenizer::read_model(const json& model) {
+  expect(model, "dropout", 0);
+  expect(model, "byte_fallback", false);
+  for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) expect(model, key, "");
+  skips_merges_ = field(model, "ignore_merges", false);
+  fuses_unknown_ = field(model, "fuse_unk", false);
+  ids_.reserve(model.at("vocab").size());
+  spellings_.reserve(model.at("vocab").size());
   merges_.reserve(model.at("merges").size());
-  byte_tokens_.fill(-1);
-  const bool skips_merges = field(model, "ignore_merges") == true;
   for (const auto& [spelling, id] : model.at("vocab").get_ref<const json::object_t&>()) {
-    const std::string& bytes = bytes_of_[ids[spelling] = id] = spelled_bytes(spelling);
-    if (bytes.size() == 1) byte_tokens_[static_cast<unsigned char>(bytes[0])] = id;
-    if (skips_merges) whole_words_[bytes] = id;
+    spellings_[ids_[spelling] = id] = spelling;
   }
-  const auto id_of = [&](const std::string& spelling) {
-    const auto found = ids.find(spelling);
-    if (found == ids.end()) {
-      throw Error(fmt::format("{}: a merge names '{}', which is not in the vocabulary", path_, spelling));
-    }
-    return found->second;
-  };
+  if (const auto found = ids_.find(field<std::string>(model, "unk_token", "")); found != ids_.end()) {
+    unknown_ = found->second;
+  }
   int32_t rank = 0;
   for (const json& merge : model.at("merges")) {
-    const std::string both = merge.is_string()
-                                 ? merge.get<std::string>()
-                                 : merge.at(0).get<std::string>() + " " + merge.at(1).get<std::string>();
-    const std::string left = both.substr(0, both.find(' '));
-    const std::string right = both.substr(both.find(' ') + 1);
+    const std::string both = merge.is_string() ? merge.get<std::string>() : "";
+    if (both.starts_with("#version")) continue;
+    const std::string left =
+        merge.is_string() ? both.substr(0, both.find(' ')) : merge.at(0).get<std::string>();
+    const std::string right =
+        merge.is_string() ? both.substr(both.find(' ') + 1) : merge.at(1).get<std::string>();
     merges_[pair_key(id_of(left), id_of(right))] = {rank++, id_of(left + right)};
   }
-
-  std::vector<std::string> added;
-  for (const json& token : field(file, "added_tokens")) {
-    const int32_t id = added_[added.emplace_back(token.at("content"))] = token.at("id");
-    bytes_of_[id] = field(token, "special") == true ? "" : added.back();
-  }
-  splitters_.emplace_back(any_of(added));
-  add_splitter(file.at("pre_tokenizer"));
 }
 
-void Tokenizer::add_splitter(const json& step) {
+void Tokenizer::read_added_tokens(const json& list) {
+  // The tokenizers library numbers them itself, whatever ids the file gives.
+  std::unordered_map<std::string, int32_t> new_ids;
+  for (const json& token : list) {
+    const std::string content = token.at("content");
+    if (content.empty()) continue;
+    const auto next = static_cast<int32_t>(ids_.size() + new_ids.size());
+    const int32_t id =
+        ids_.contains(content) ? ids_.at(content) : new_ids.try_emplace(content, next).first->second;
+    const bool is_special = field(token, "special", false);
+    const bool is_normalised = field(token, "normalized", !is_special);
+    spellings_[id] = is_special ? "" : content;
+    before_normalising_.by_text.erase(content);
+    (is_normalised ? after_normalising_ : before_normalising_)
+        .by_text[is_normalised ? normalise_(content) : content] = {
+        id, field(token, "single_word", false), field(token, "lstrip", false), field(token, "rstrip", false)};
+  }
+  for (AddedTokens* added : {&before_normalising_, &after_normalising_}) {
+    added->by_text.erase("");
+    std::vector<std::string> texts;
+    for (const auto& [text, token] : added->by_text) texts.push_back(text);
+    added->pattern = Pattern::any_of(texts);
+  }
+}
+
+void Tokenizer::read_post_processor(const json& step) {
   const json type = field(step, "type");
   if (type == "Sequence") {
-    for (const json& each : step.at("pretokenizers")) add_splitter(each);
-  } else if (type == "Digits") {
-    splitters_.emplace_back(field(step, "individual_digits") == true ? R"(\p{N})" : R"(\p{N}+)");
-  } else if (type == "Split" && field(step, "behavior") == "Isolated") {
-    splitters_.emplace_back(step.at("pattern").at("Regex"));
-  } else if (type == "ByteLevel" && field(step, "add_prefix_space") != true) {
-    if (step.value("use_regex", true)) splitters_.emplace_back(kGpt2Words);
-  } else {
-    throw Error(fmt::format("{}: the pre-tokenizer {} is not supported", path_, step.dump()));
+    for (const json& each : step.at("processors")) read_post_processor(each);
+  } else if (type == "TemplateProcessing" && prefix_.empty() && suffix_.empty()) {
+    int texts = 0;
+    for (const json& piece : step.at("single")) {
+      if (piece.contains("Sequence")) {
+        ++texts;
+        continue;
+      }
+      const json& special =
+          step.at("special_tokens").at(piece.at("SpecialToken").at("id").get<std::string>());
+      for (const json& id : special.at("ids")) (texts == 0 ? prefix_ : suffix_).push_back(id);
+    }
+    if (texts != 1) throw Error("the post_processor's template must hold the text once");
+  } else if (!step.is_null() && type != "ByteLevel") {
+    throw Error(fmt::format("the post_processor {} is not supported", type.dump()));
   }
 }
 
-std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
-  std::vector<int32_t> tokens;
-  for (const std::string_view piece : splitters_[0].split(text)) {
-    if (const auto added = added_.find(std::string(piece)); added != added_.end()) {
-      tokens.push_back(added->second);
-    } else {
-      encode_piece(piece, 1, tokens);
-    }
+void Tokenizer::AddedTokens::find(std::string_view text, Tokens& tokens,
+                                  const std::function<void(std::string_view)>& between) const {
+  static const Pattern word(R"([\w\p{Join_Control}])");
+  static const Pattern space(R"(\s)");
+  const auto precedes = [&](const Pattern& kind, std::size_t at) {
+    return at > 0 && kind.occurs_in(character_at(text, previous_character(text, at)));
+  };
+  const auto follows = [&](const Pattern& kind, std::size_t at) {
+    return at < text.size() && kind.occurs_in(character_at(text, at));
+  };
+  std::size_t done = 0;
+  for (auto [begin, end, matches] : pattern.pieces(text)) {
+    if (!matches) continue;
+    const Token& token = by_text.at(std::string(text.substr(begin, end - begin)));
+    if (token.single_word && (precedes(word, begin) || follows(word, end))) continue;
+    while (token.strips_left && begin > done && precedes(space, begin))
+      begin = previous_character(text, begin);
+    while (token.strips_right && follows(space, end)) end += character_at(text, end).size();
+    if (begin > done) between(text.substr(done, begin - done));
+    tokens.push_back(token.id);
+    done = end;
+  }
+  if (done < text.size()) between(text.substr(done));
+}
+
+Tokenizer::Tokens Tokenizer::encode(std::string_view text, bool framed) const {
+  Tokens tokens = framed ? prefix_ : Tokens();
+  before_normalising_.find(text, tokens, [&](std::string_view raw) {
+    after_normalising_.find(normalise_(std::string(raw)), tokens, [&](std::string_view normal) {
+      for (const std::string& word : split_(std::string(normal))) encode_word(word, tokens);
+    });
+  });
+  if (framed) tokens.insert(tokens.end(), suffix_.begin(), suffix_.end());
+  if (tokens.size() > truncation_) {
+    throw Error(fmt::format("the prompt has {} tokens, but the tokenizer sets a truncation to {}",
+                            tokens.size(), truncation_));
   }
   return tokens;
 }
 
-void Tokenizer::encode_piece(std::string_view piece, std::size_t splitter,
-                             std::vector<int32_t>& tokens) const {
-  if (splitter == splitters_.size()) return encode_word(piece, tokens);
-  for (const std::string_view part : splitters_[splitter].split(piece)) {
-    encode_piece(part, splitter + 1, tokens);
+/// A character that the vocabulary lacks is the unknown token, or is dropped if there is none.
+Tokenizer::Tokens Tokenizer::characters_of(const std::string& word) const {
+  Tokens tokens;
+  bool was_known = true;
+  for (std::size_t at = 0; at < word.size(); at += character_at(word, at).size()) {
+    const auto found = ids_.find(std::string(character_at(word, at)));
+    if (found != ids_.end()) {
+      tokens.push_back(found->second);
+    } else if (unknown_ && (was_known || !fuses_unknown_)) {
+      tokens.push_back(*unknown_);
+    }
+    was_known = found != ids_.end();
   }
+  return tokens;
 }
 
 /// Applies the merge of the lowest rank, leftmost first, until there is none.
-void Tokenizer::encode_word(std::string_view word, std::vector<int32_t>& tokens) const {
-  if (const auto whole = whole_words_.find(std::string(word)); whole != whole_words_.end()) {
-    return tokens.push_back(whole->second);
-  }
+void Tokenizer::encode_word(const std::string& word, Tokens& tokens) const {
+  if (skips_merges_ && ids_.contains(word)) return tokens.push_back(ids_.at(word));
   struct Link {
     int32_t token;  ///< Negative once it has been merged away.
     int previous;
     int next;
   };
   std::vector<Link> links;
-  for (const unsigned char byte : word) {
+  for (const int32_t token : characters_of(word)) {
     const int here = static_cast<int>(links.size());
-    if (byte_tokens_[byte] >= 0) links.push_back({byte_tokens_[byte], here - 1, here + 1});
+    links.push_back({token, here - 1, here + 1});
   }
   const int end = static_cast<int>(links.size());
   const auto merge_at = [&](int left) -> const Merge* {
@@ -214,9 +252,9 @@ void Tokenizer::encode_word(std::string_view word, std::vector<int32_t>& tokens)
   for (int link = 0; link != end; link = links[link].next) tokens.push_back(links[link].token);
 }
 
-std::string_view Tokenizer::decode(int32_t token) const {
-  const auto found = bytes_of_.find(token);
-  return found == bytes_of_.end() ? std::string_view() : found->second;
+std::string Tokenizer::decode(int32_t token) const {
+  const auto found = spellings_.find(token);
+  return found == spellings_.end() ? "" : spelled_bytes(found->second);
 }
 
 }  // namespace llama

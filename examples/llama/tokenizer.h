@@ -1,38 +1,31 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <memory>
-#include <nlohmann/json_fwd.hpp>
+#include <functional>
+#include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "pattern.h"
+#include "text_steps.h"
+
 namespace llama {
 
-/// A regular expression over UTF-8.
-class Pattern {
- public:
-  explicit Pattern(const std::string& source);
-
-  /// Cuts the text before and after each match. Throws if it is not UTF-8.
-  [[nodiscard]] std::vector<std::string_view> split(std::string_view text) const;
-
- private:
-  std::shared_ptr<void> code_;
-};
-
-/// Byte-level byte-pair encoding, from a Hugging Face tokenizer.json.
+/// Byte-level byte-pair encoding, from the tokenizer.json of a Hugging Face folder.
 class Tokenizer {
  public:
-  /// Throws for any other kind.
-  explicit Tokenizer(const std::string& path);
+  using Tokens = std::vector<std::int32_t>;
 
-  /// Adds no tokens of its own.
-  [[nodiscard]] std::vector<std::int32_t> encode(std::string_view text) const;
+  /// Throws for any other kind.
+  explicit Tokenizer(const std::string& folder);
+
+  /// `framed` adds the tokens that the file's post-processor puts round a text, such as a start token.
+  [[nodiscard]] Tokens encode(std::string_view text, bool framed) const;
   /// Its bytes, which may be part of a character. A special token has none.
-  [[nodiscard]] std::string_view decode(std::int32_t token) const;
+  [[nodiscard]] std::string decode(std::int32_t token) const;
 
  private:
   struct Merge {
@@ -40,18 +33,43 @@ class Tokenizer {
     std::int32_t result;
   };
 
-  void read(const nlohmann::json& file);
-  void add_splitter(const nlohmann::json& step);
-  void encode_piece(std::string_view piece, std::size_t splitter, std::vector<std::int32_t>& tokens) const;
-  void encode_word(std::string_view word, std::vector<std::int32_t>& tokens) const;
+  /// Tokens that are found in the text before it is cut into words.
+  struct AddedTokens {
+    struct Token {
+      std::int32_t id;
+      bool single_word;
+      bool strips_left;
+      bool strips_right;
+    };
 
-  std::string path_;
-  std::unordered_map<std::int32_t, std::string> bytes_of_;
-  std::unordered_map<std::string, std::int32_t> added_;
-  std::unordered_map<std::string, std::int32_t> whole_words_;  ///< That skip the merges.
-  std::unordered_map<std::uint64_t, Merge> merges_;            ///< By the two tokens.
-  std::array<std::int32_t, 256> byte_tokens_{};                ///< Negative where there is none.
-  std::vector<Pattern> splitters_;                             ///< The first finds the added tokens.
+    /// Appends those that it finds, and calls `between` for the rest of the text.
+    void find(std::string_view text, Tokens& tokens,
+              const std::function<void(std::string_view)>& between) const;
+
+    std::unordered_map<std::string, Token> by_text;
+    Pattern pattern = Pattern::any_of({});
+  };
+
+  void read_model(const nlohmann::json& model);
+  void read_added_tokens(const nlohmann::json& list);
+  void read_post_processor(const nlohmann::json& step);
+  [[nodiscard]] std::int32_t id_of(const std::string& spelling) const;
+  [[nodiscard]] Tokens characters_of(const std::string& word) const;
+  void encode_word(const std::string& word, Tokens& tokens) const;
+
+  std::unordered_map<std::string, std::int32_t> ids_;
+  std::unordered_map<std::int32_t, std::string> spellings_;
+  std::unordered_map<std::uint64_t, Merge> merges_;  ///< By the two tokens.
+  bool skips_merges_ = false;                        ///< For a word that is a token itself.
+  std::optional<std::int32_t> unknown_;
+  bool fuses_unknown_ = false;
+  AddedTokens before_normalising_;
+  AddedTokens after_normalising_;
+  Normaliser normalise_;
+  Splitter split_;
+  Tokens prefix_;
+  Tokens suffix_;
+  std::size_t truncation_ = std::numeric_limits<std::size_t>::max();
 };
 
 }  // namespace llama

@@ -1,4 +1,6 @@
 if(TARGET llama)
-  add_test(NAME example_llama COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/llama_test.py)
-  set_tests_properties(example_llama PROPERTIES ENVIRONMENT LLAMA=$<TARGET_FILE:llama>)
+  foreach(part llama llama_folder llama_tokenizer)
+    add_test(NAME example_${part} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py)
+    set_tests_properties(example_${part} PROPERTIES ENVIRONMENT LLAMA=$<TARGET_FILE:llama>)
+  endforeach()
 endif()
