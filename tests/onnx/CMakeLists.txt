@@ -6,8 +6,10 @@ find_path(SINTER_ONNX_TEST_DATA node/test_abs PATHS /usr/share/libonnx-testdata/
 set(node_tests ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/node_tests.py $<TARGET_FILE:sinter_cli>)
 add_test(NAME onnx_node COMMAND ${node_tests} ${SINTER_ONNX_TEST_DATA}/node --at-least 825)
 set_tests_properties(onnx_node PROPERTIES PROCESSORS 2)
-add_test(NAME onnx_import COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/import_test.py)
-set_tests_properties(onnx_import PROPERTIES ENVIRONMENT SINTER=$<TARGET_FILE:sinter_cli>)
+foreach(part import extents values control fused)
+  add_test(NAME onnx_${part} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py)
+  set_tests_properties(onnx_${part} PROPERTIES ENVIRONMENT SINTER=$<TARGET_FILE:sinter_cli>)
+endforeach()
 
 if(TARGET classify)
   set(examples_test ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py)

@@ -1,86 +1,31 @@
-"""What ONNX's own cases leave out: newer operators, dynamic extents, functions, external data, refusals."""
+"""What ONNX's own cases leave out: newer operators, functions, external data, refusals."""
 
 import math
 import os
 import re
-import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
+from support import END, F32, I64, ModelTest, make_model, node, normal, random, softmax
 
 ROOT = Path(__file__).resolve().parents[2]
-F32 = TensorProto.FLOAT
-I64 = TensorProto.INT64
-END = np.iinfo(np.int64).max
-random = np.random.default_rng(1)
 
 
-def normal(*shape: int) -> np.ndarray:
-    return random.standard_normal(shape, np.float32)
-
-
-def node(text: str, **attributes: Any) -> Any:
-    """From text such as `y = Add(a, b)`."""
-    outputs, operator, inputs = re.split(r" = |\(", text.removesuffix(")"))
-    return helper.make_node(operator, inputs.split(", ") if inputs else [], outputs.split(", "), **attributes)
-
-
-def make_model(nodes: list[Any], inputs: dict[str, Any], opset: int = 17, **constants: Any) -> Any:
-    """Each input is a shape of floats, or a pair of a type and a shape. The result is the float tensor y."""
-    typed = {name: shape if isinstance(shape, tuple) else (F32, shape) for name, shape in inputs.items()}
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info(name, *declared) for name, declared in typed.items()],
-        [helper.make_tensor_value_info("y", F32, None)],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+def stored_at(location: str, offset: int = 3) -> Any:
+    model = make_model([node("y = Add(x, w)")], {"x": [4]})
+    tensor = model.graph.initializer.add(
+        name="w", dims=[4], data_type=F32, data_location=TensorProto.EXTERNAL
     )
-    return helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("local", 1)]
-    )
+    tensor.external_data.add(key="location", value=location)
+    tensor.external_data.add(key="offset", value=str(offset))
+    return model
 
 
-def softmax(x: np.ndarray) -> np.ndarray:
-    weights = np.exp(x - x.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-class ImportTest(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.path = self.folder / "model" / "model.onnx"
-        self.path.parent.mkdir()
-
-    def sinter(
-        self, command: str, model: Any, *options: str, **inputs: Any
-    ) -> subprocess.CompletedProcess[str]:
-        self.path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        arguments = [os.environ["SINTER"], command, str(self.path), *options]
-        for name, value in inputs.items():
-            np.save(self.folder / name, value)
-            arguments.append(f"--input={name}={self.folder / name}.npy")
-        if command == "run":
-            arguments.append(f"--output-dir={self.folder}")
-        return subprocess.run(arguments, capture_output=True, text=True, timeout=60)
-
-    def check(self, model: Any, expected: np.ndarray, *options: str, **inputs: Any) -> None:
-        result = self.sinter("run", model, *options, **inputs)
-        self.assertEqual(result.returncode, 0, result.stderr)
-        got = np.load(self.folder / "out0.npy")
-        self.assertEqual(got.shape, expected.shape)
-        np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-5)
-
-    def refused(self, model: Any, *phrases: str, **inputs: Any) -> None:
-        result = self.sinter("dump", model, **inputs)
-        self.assertEqual(result.returncode, 1, result.stderr)
-        for phrase in phrases:
-            self.assertIn(phrase, result.stderr)
-
+class ImportTest(ModelTest):
     def test_shape_arithmetic_folds_with_dynamic_extents(self) -> None:
         nodes = [
             node("shape = Shape(x)"),
@@ -235,30 +180,57 @@ class ImportTest(unittest.TestCase):
             path.write_bytes(b"odd" + weights.tobytes())
         (self.path.parent / "link.bin").symlink_to(self.folder / "outside.bin")
 
-        def stored_at(location: str, offset: int = 3) -> Any:
-            model = make_model([node("y = Add(x, w)")], {"x": [4]})
-            tensor = model.graph.initializer.add(
-                name="w", dims=[4], data_type=F32, data_location=TensorProto.EXTERNAL
-            )
-            tensor.external_data.add(key="location", value=location)
-            tensor.external_data.add(key="offset", value=str(offset))
-            return model
-
         self.check(stored_at("weights.bin"), 2 * weights, x=weights)
         for location in ("../outside.bin", str(self.folder / "outside.bin"), "link.bin"):
             self.refused(stored_at(location), "outside the model's folder")
         self.refused(stored_at("weights.bin", 4), "truncated")
 
-    def test_one_message_lists_every_refused_node(self) -> None:
+    def test_external_data_may_be_a_blob_of_the_hugging_face_cache(self) -> None:
+        weights = normal(4)
+        snapshot, blobs = self.folder / "repository/snapshots/main/onnx", self.folder / "repository/blobs"
+
+        def link(name: Path, target: Path) -> None:
+            for folder in (name.parent, target.parent):
+                folder.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(b"odd" + weights.tobytes())
+            name.symlink_to(os.path.relpath(target, name.parent))
+
+        self.path = snapshot / "model.onnx"
+        link(self.path, blobs / "1")
+        link(snapshot / "own", blobs / "2")
+        link(blobs / "3", self.folder / "blobs/ab/abcd")
+        link(snapshot / "shared", blobs / "3")
+        link(snapshot / "foreign", self.folder / "other/blobs/4")
+        link(blobs / "5", self.folder / "secret")
+        link(snapshot / "relayed", blobs / "5")
+        (snapshot / "all").symlink_to(blobs)
+        for location in ("own", "shared"):
+            self.check(stored_at(location), 2 * weights, x=weights)
+        for location in ("foreign", "relayed", "../../../blobs/2", "all/2"):
+            self.refused(stored_at(location), "outside the model's folder")
+        self.path.unlink()  # A model that is no blob itself has no claim to them.
+        self.refused(stored_at("own"), "outside the model's folder")
+
+    def test_one_message_lists_every_refused_operator_once(self) -> None:
         nodes = [
             node("a = NonZero(x)", name="finder"),
+            *(node(f"a{k} = NonZero(x)") for k in range(200)),
             node("b = Relu(x)", colour=3),
             node("c = Mystery(a)", domain="com.example"),
             node("d = Cast(x)", to=TensorProto.STRING),
             node("y = Reshape(x, shape)"),
         ]
         model = make_model(nodes, {"x": [4], "shape": (I64, [2])})
-        self.refused(model, '"finder" (NonZero)', '"colour"', "com.example", "string", '["shape"]')
+        phrases = [
+            "NonZero, 201 nodes",
+            '"finder"',
+            '"colour"',
+            "com.example.Mystery, 1 node",
+            "string",
+            '["shape"]',
+        ]
+        self.refused(model, *phrases)
+        self.assertEqual(len(self.sinter("dump", model).stderr.splitlines()), 6)
 
     def test_malformed_models_are_errors(self) -> None:
         good = make_model([node("y = Add(x, w)")], {"x": [4]}, w=normal(4))
@@ -277,8 +249,8 @@ class ImportTest(unittest.TestCase):
         sources = "".join(path.read_text() for path in (ROOT / "tools/onnx/operators").glob("*.cpp"))
         table = (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("\n## ")[0]
         documented = {
-            name for row in re.findall(r"^\|.*\| (.*) \|$", table, re.M)[1:] for name in row.split(", ")
-        }
+            name for row in re.findall(r"^\|.*\| (.*) \|$", table, re.M) for name in row.split(", ")
+        } - {"Operators"}
         self.assertEqual(documented, set(re.findall(r'\{"([A-Z]\w+)",\s+\d+,', sources)))
 
 

@@ -17,6 +17,8 @@ from onnx import TensorProto, numpy_helper
 RTOL = 1e-3
 ATOL = 1e-7
 NOT_IN_NPY = (TensorProto.UNDEFINED, TensorProto.STRING, TensorProto.COMPLEX64, TensorProto.COMPLEX128)
+# These expect the numbers of NumPy's generator, which the specification does not ask for.
+RANDOM = "test_bernoulli*"
 
 
 def fits_npy(value: Any) -> bool:
@@ -79,7 +81,9 @@ def main() -> int:
     parser.add_argument("--verbose", action="store_true", help="also say why cases are refused")
     options = parser.parse_args()
 
-    cases = sorted({case for pattern in options.only for case in options.data.glob(pattern)})
+    cases = sorted(
+        {case for pattern in options.only for case in options.data.glob(pattern) if not case.match(RANDOM)}
+    )
     command = [options.sinter, "run", "--backend", options.backend]
     counts: Counter[str] = Counter()
     with ThreadPoolExecutor(options.jobs) as pool:

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "sinter/codegen/graph/shape_rules.h"
@@ -86,8 +87,13 @@ IndexExpr Call::extent(int position) {
 
 Symbolic Call::fraction(int position) {
   const std::optional<Symbolics> elements = known().fractions(input(position));
-  if (!elements || elements->size() != 1 || elements->front().factor != 1) fail_unknown(position);
-  return elements->front();
+  if (!elements || elements->size() != 1) fail_unknown(position);
+  const Symbolic& element = elements->front();
+  if (element.factor == 1) return element;
+  // A constant is exactly its 24 digits over a power of two.
+  const int shift = 23 - std::ilogb(element.factor);
+  if (element.numerator != 1 || shift > 48) fail_unknown(position);
+  return {static_cast<std::int64_t>(std::ldexp(element.factor, shift)), std::int64_t{1} << shift};
 }
 
 Integers Call::integers(int position) {

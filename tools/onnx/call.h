@@ -51,7 +51,8 @@ struct Subgraph {
 /// The cause is listed already, with the node that it belongs to.
 struct RefusedInside {};
 
-using Attribute = std::variant<std::int64_t, double, std::string, Integers, Reals, Strings, io::Array, Subgraph>;
+using Attribute =
+    std::variant<std::int64_t, double, std::string, Integers, Reals, Strings, io::Array, Subgraph>;
 
 /// A value that must be known at import depends on these inputs of the graph.
 struct NeedsInputs {

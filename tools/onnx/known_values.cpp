@@ -59,7 +59,8 @@ class SymbolicNode {
     Symbolics all;
     for (std::int64_t offset = 0; offset < product(node_.shape).offset(); ++offset) {
       std::optional<Symbolic> one = element(position_of(offset, node_.shape));
-      if (!one || count_atoms(one->numerator) + count_atoms(one->denominator) > kMostAtoms) return std::nullopt;
+      if (!one || count_atoms(one->numerator) + count_atoms(one->denominator) > kMostAtoms)
+        return std::nullopt;
       one->numerator = builder_.facts().reduce(one->numerator);
       all.push_back(*one);
     }

@@ -174,7 +174,8 @@ class Attempt {
     }
     // Declared shapes are often stale, so they only judge guesses.
     const auto& tensor = output.type().tensor_type();
-    if (workspace_.conditions.guesses() > 0 && tensor.has_shape() && tensor.shape().dim_size() != result.rank()) {
+    if (workspace_.conditions.guesses() > 0 && tensor.has_shape() &&
+        tensor.shape().dim_size() != result.rank()) {
       throw Error(fmt::format("it is declared with rank {}, but has rank {}; choose the branches with --dim",
                               tensor.shape().dim_size(), result.rank()));
     }
@@ -201,8 +202,9 @@ class Attempt {
       Value& value = scope_.values[name];
       note_problem("input", input, [&] {
         const Type type = declared_type(input);
-        value = folded.contains(name) ? workspace_.known.embed(*sample)
-                                      : workspace_.builder.input(name, type, dimensions.shape_of(input, sample));
+        value = folded.contains(name)
+                    ? workspace_.known.embed(*sample)
+                    : workspace_.builder.input(name, type, dimensions.shape_of(input, sample));
       });
     }
   }
@@ -250,7 +252,8 @@ Imported import_parsed(::onnx::ModelProto model, const std::string& path, const 
       continue;
     }
     if (!fewest || nodes.problems.size() < fewest->size()) fewest = nodes.problems;
-    if (++revisions <= kMostGuessesRevised && revise_guesses(decisions.overruled, attempt->suspect_guesses())) {
+    if (++revisions <= kMostGuessesRevised &&
+        revise_guesses(decisions.overruled, attempt->suspect_guesses())) {
       continue;
     }
     if (!attempt->has_stretched()) throw Error("cannot import the model:" + fewest->to_string());

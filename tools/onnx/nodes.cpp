@@ -54,12 +54,12 @@ const Operator& find_operator(const NodeProto& node, int opset) {
     }
     return operators;
   };
-  static const Table standard =
-      table_of({elementwise_operators, shape_operators, indexing_operators, reduction_operators,
-                layer_operators, attention_operators, window_operators, sampling_operators,
-                quantisation_operators, recurrent_operators, control_operators, sequence_operators,
-                random_operators, signal_operators});
-  static const Table microsoft = table_of({fused_operators, fused_attention_operators, fused_quantised_operators});
+  static const Table standard = table_of(
+      {elementwise_operators, shape_operators, indexing_operators, reduction_operators, layer_operators,
+       attention_operators, window_operators, sampling_operators, quantisation_operators, recurrent_operators,
+       control_operators, sequence_operators, random_operators, signal_operators});
+  static const Table microsoft =
+      table_of({fused_operators, fused_attention_operators, fused_quantised_operators});
   if (!is_standard(node.domain()) && node.domain() != "com.microsoft") {
     throw Error(fmt::format("the domain {:?} is not supported", node.domain()));
   }
@@ -162,8 +162,8 @@ void NodeImporter::add_nodes(google::protobuf::RepeatedPtrField<NodeProto>& node
   for (int position = 0; position < nodes.size(); ++position) {
     count_visit();
     NodeProto& node = nodes[position];
-    const std::string place =
-        fmt::format("{}node {}{}", where, position, node.name().empty() ? "" : fmt::format(" {:?}", node.name()));
+    const std::string place = fmt::format("{}node {}{}", where, position,
+                                          node.name().empty() ? "" : fmt::format(" {:?}", node.name()));
     const auto refuse = [&](const std::string& reason) {
       if (!suspect_guesses) suspect_guesses = workspace_.conditions.guesses();
       problems.add(operator_name(node), place, reason);
@@ -319,8 +319,8 @@ std::string NodeImporter::note_needs(const NeedsInputs& needs) {
     if (std::ranges::binary_search(needs.inputs, input.node)) names.push_back(input.name);
   }
   needed_inputs.insert(names.begin(), names.end());
-  return fmt::format("a shape, an axis or a branch depends on the values of {}, which must be given with --input",
-                     names);
+  return fmt::format(
+      "a shape, an axis or a branch depends on the values of {}, which must be given with --input", names);
 }
 
 }  // namespace sinter::onnx

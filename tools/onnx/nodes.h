@@ -68,7 +68,8 @@ class NodeImporter {
  private:
   Values convert(::onnx::NodeProto& node, Scope& scope, const std::string& where);
   Values inline_function(Functions::Function& function, ::onnx::NodeProto& node, Scope& caller);
-  Values inline_subgraph(::onnx::GraphProto& graph, const Values& inputs, Scope& outer, const std::string& where);
+  Values inline_subgraph(::onnx::GraphProto& graph, const Values& inputs, Scope& outer,
+                         const std::string& where);
   Attribute read_attribute(::onnx::AttributeProto& attribute, Scope& scope, const std::string& where);
   std::string note_needs(const NeedsInputs& needs);
   void count_visit();

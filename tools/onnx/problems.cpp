@@ -33,7 +33,8 @@ std::string Problems::to_string() const {
       if (entry.nodes > 0) text += fmt::format(" ({})", entry.places[reason]);
     }
   }
-  if (entries_.size() > kMostSubjects) text += fmt::format("\n  and {} more", entries_.size() - kMostSubjects);
+  if (entries_.size() > kMostSubjects)
+    text += fmt::format("\n  and {} more", entries_.size() - kMostSubjects);
   return text;
 }
 

@@ -60,7 +60,8 @@ std::optional<IndexExpr> on_integers(const Node& node, const Indices& x) {
 
 /// Whether a float holds it exactly. Other quotients are rounded, but never to or past a whole number.
 bool is_exact(const Symbolic& x) {
-  return x.factor == 1 && std::has_single_bit(static_cast<std::uint64_t>(x.denominator.constant().value_or(0)));
+  return x.factor == 1 &&
+         std::has_single_bit(static_cast<std::uint64_t>(x.denominator.constant().value_or(0)));
 }
 
 Symbolic fraction(const IndexExpr& numerator, const IndexExpr& denominator) {

@@ -154,7 +154,8 @@ io::Array TensorReader::elements(TensorProto& tensor, Type type, const std::vect
   }
   if (!tensor.has_raw_data()) return from_fields(type, shape, tensor);
   const auto stored = std::ssize(tensor.raw_data());
-  if (stored != size) throw Error(fmt::format("it is {}, but has {} bytes", io::describe(type, shape), stored));
+  if (stored != size)
+    throw Error(fmt::format("it is {}, but has {} bytes", io::describe(type, shape), stored));
   const auto bytes = io::FileBytes::from_memory(std::move(*tensor.mutable_raw_data()));
   return io::share_array(type, shape, bytes.part(0, size));
 }

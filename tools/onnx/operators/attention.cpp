@@ -52,7 +52,8 @@ Array scores_output(Array q, Array k, const AttentionOptions& options, std::int6
   if (mode > 1 && options.softcap > 0) scores = options.softcap * tanh(scores / options.softcap);
   if (mode < 3) return scores;
   // A query that sees no key has no weights, as in the first output.
-  return where(equal(extreme(codegen::Op::max, scores, {-1}, true), lowest_of(scores)), 0, softmax(scores, {-1}));
+  return where(equal(extreme(codegen::Op::max, scores, {-1}, true), lowest_of(scores)), 0,
+               softmax(scores, {-1}));
 }
 
 Results attend(Call& call) {
@@ -83,8 +84,9 @@ Results rotary_embedding(Call& call) {
     check(rows.rank() == 3, "a cache must have rank 2 with position_ids, and rank 3 without");
     return call.broadcaster().stretch(rows, {x.extent(0), x.extent(2), rows.extent(2)});
   };
-  return merge_heads(rotate(x, given == 0 ? x.extent(3) : given, table(1), table(2), call.flag("interleaved")),
-                     call.input(0).rank());
+  return merge_heads(
+      rotate(x, given == 0 ? x.extent(3) : given, table(1), table(2), call.flag("interleaved")),
+      call.input(0).rank());
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ bool may_fail(const codegen::Node& node) {
 }
 
 bool are_alike(const Value& a, const Value& b) {
-  const auto same = [&](const IndexExpr& m, const IndexExpr& n) { return a.tensor.builder().facts().equal(m, n); };
+  const auto same = [&](const IndexExpr& m, const IndexExpr& n) {
+    return a.tensor.builder().facts().equal(m, n);
+  };
   return a.tensor && b.tensor && a.tensor.type() == b.tensor.type() &&
          std::ranges::equal(a.tensor.shape(), b.tensor.shape(), same);
 }
@@ -33,10 +35,12 @@ std::optional<Values> both_branches(Array condition, const Subgraph& then, const
     for (codegen::NodeId id = first; id < builder.size(); ++id) {
       if (may_fail(builder.node(id))) return std::nullopt;
     }
-    if (builder.snapshot().requirements.size() > requirements || !std::ranges::equal(results, others, are_alike)) {
+    if (builder.snapshot().requirements.size() > requirements ||
+        !std::ranges::equal(results, others, are_alike)) {
       return std::nullopt;
     }
-    for (std::size_t k = 0; k < results.size(); ++k) results[k] = where(condition, results[k].array(), others[k].array());
+    for (std::size_t k = 0; k < results.size(); ++k)
+      results[k] = where(condition, results[k].array(), others[k].array());
     return results;
   } catch (const RefusedInside&) {
     return std::nullopt;
@@ -57,7 +61,8 @@ Results branch(Call& call) {
     throw Restart();
   }
   if (!test) call.fail_unknown(condition, "the condition");
-  return (workspace.conditions.settle(test->front(), true, "the condition of an If") ? then : otherwise).run({});
+  return (workspace.conditions.settle(test->front(), true, "the condition of an If") ? then : otherwise)
+      .run({});
 }
 
 /// The states of a loop, and what its body has given besides them so far.
@@ -70,7 +75,8 @@ struct Unrolled {
     check(results.size() >= states.size(), "the body has too few outputs");
     std::ranges::copy(results.first(states.size()), states.begin());
     histories.resize(results.size() - states.size());
-    for (std::size_t k = 0; k < histories.size(); ++k) histories[k].push_back(results[states.size() + k].array());
+    for (std::size_t k = 0; k < histories.size(); ++k)
+      histories[k].push_back(results[states.size() + k].array());
   }
 };
 
@@ -89,8 +95,8 @@ bool goes_on(Call& call, Array condition) {
 Results loop(Call& call) {
   const auto body = call.required<Subgraph>("body");
   check(call.has(0) || call.has(1), "the loop has neither a trip count nor a condition");
-  const std::int64_t trips =
-      call.has(0) ? static_extent(call.extent(0), "the trip count") : std::numeric_limits<std::int64_t>::max();
+  const std::int64_t trips = call.has(0) ? static_extent(call.extent(0), "the trip count")
+                                         : std::numeric_limits<std::int64_t>::max();
   // The condition is carried like a state.
   Unrolled unrolled = {inputs_between(call, 2, call.input_count())};
   Values& states = unrolled.states;

@@ -21,7 +21,8 @@ Results binary(Call& call) {
 template <Array (*function)(const Operand&, const Operand&)>
 Results variadic(Call& call) {
   Array result;
-  for (const Array input : call.broadcast_inputs(call.input_count())) result = result ? function(result, input) : input;
+  for (const Array input : call.broadcast_inputs(call.input_count()))
+    result = result ? function(result, input) : input;
   return result;
 }
 

@@ -16,7 +16,8 @@ AttentionOptions scaled_options(Call& call) {
   return scale == 0 ? AttentionOptions() : AttentionOptions{.scale = scale};
 }
 
-/// Which keys take part. A mask gives each sequence's length, its end and then its start, or a flag for each key.
+/// Which keys take part. A mask gives each sequence's length, its end and then its start, or a flag for each
+/// key.
 Array seen_keys(Call& call, Array mask, const Shape& scores) {
   check(mask.rank() >= 1 && mask.rank() <= 3, "the mask must have rank 1 to 3");
   if (mask.rank() > 1) {
@@ -24,7 +25,11 @@ Array seen_keys(Call& call, Array mask, const Shape& scores) {
     return greater(call.broadcaster().stretch(flags, scores), 0);
   }
   const Array key = arange(call.builder(), mask.type(), 0, scores[3]);
-  if (mask.extent(0) != scores[0] * 2) return less(key, reshape(mask, {scores[0], 1, 1, 1}));
+  if (mask.extent(0) == scores[0] ||
+      call.workspace().conditions.settle(differs(mask.extent(0), scores[0] * 2), true,
+                                         "\"the mask has no starts\"")) {
+    return less(key, reshape(mask, {scores[0], 1, 1, 1}));
+  }
   const Arrays bounds = split_evenly(along(mask, 0, 4), 0, 2);
   return less(key, bounds[0]) & greater_equal(key, bounds[1]);
 }
@@ -35,7 +40,8 @@ Array masked_attention(Call& call, const Arrays& heads, const IndexExpr& past, A
   AttentionOptions options = scaled_options(call);
   if (call.flag("unidirectional")) options.causal_offset = past;
   if (bias) options.bias = widen(call.broadcaster().stretch(bias, scores));
-  const Array hidden = as_array(call.builder(), call.real("mask_filter_value", -10000), widen(heads[0]).type());
+  const Array hidden =
+      as_array(call.builder(), call.real("mask_filter_value", -10000), widen(heads[0]).type());
   if (mask) {
     const Array penalty = where(seen_keys(call, mask, scores), 0, hidden);
     options.bias = options.bias ? options.bias + penalty : penalty;
@@ -50,9 +56,11 @@ Results packed_attention(Call& call, Array projected, Array mask, Array past, Ar
   call.find<std::int64_t>("rotary_embedding_dim");
   const Integers sizes = call.find<Integers>("qkv_hidden_sizes").value_or(Integers());
   check(sizes.empty() || sizes.size() == 3, "qkv_hidden_sizes must have three entries");
-  Arrays heads = sizes.empty() ? split_evenly(projected, 2, 3) : split(projected, 2, {sizes.begin(), sizes.end()});
+  Arrays heads =
+      sizes.empty() ? split_evenly(projected, 2, 3) : split(projected, 2, {sizes.begin(), sizes.end()});
   for (Array& x : heads) x = split_heads(x, call.required<std::int64_t>("num_heads"));
-  for (int k = 0; past && k < 2; ++k) heads[k + 1] = concat({slice_axis(past, 0, IndexExpr(k)), heads[k + 1]}, 2);
+  for (int k = 0; past && k < 2; ++k)
+    heads[k + 1] = concat({slice_axis(past, 0, IndexExpr(k)), heads[k + 1]}, 2);
   return {masked_attention(call, heads, past ? past.extent(3) : 0, mask, bias),
           call.wants(1) ? stack({heads[1], heads[2]}, 0) : Array()};
 }
@@ -105,8 +113,9 @@ Results rotary_embedding(Call& call) {
   // A single position is that of the first token.
   if (places.rank() < 2) places = scalar_of(places) + positions(call.builder(), {1, x.extent(2)}, 1);
   const std::int64_t width = call.integer("rotary_embedding_dim", 0);
-  return merge_heads(rotate_at(call, x, places, 2, width == 0 ? x.extent(3) : width, call.flag("interleaved")),
-                     given.rank());
+  return merge_heads(
+      rotate_at(call, x, places, 2, width == 0 ? x.extent(3) : width, call.flag("interleaved")),
+      given.rank());
 }
 
 /// A cache of `length` positions, in which `fresh` follows the first `starts[b]` of the past.
@@ -126,10 +135,11 @@ Results group_query_attention(Call& call) {
   expect_default(call, "causal", 1);
   const auto query_heads = call.required<std::int64_t>("num_heads");
   const auto key_heads = call.required<std::int64_t>("kv_num_heads");
-  Arrays heads = call.has(1) ? Arrays{split_heads(call.input(0), query_heads), split_heads(call.input(1), key_heads),
-                                      split_heads(call.input(2), key_heads)}
-                             : split(split_heads(call.input(0), query_heads + 2 * key_heads), 1,
-                                     {query_heads, key_heads, key_heads});
+  Arrays heads = call.has(1)
+                     ? Arrays{split_heads(call.input(0), query_heads), split_heads(call.input(1), key_heads),
+                              split_heads(call.input(2), key_heads)}
+                     : split(split_heads(call.input(0), query_heads + 2 * key_heads), 1,
+                             {query_heads, key_heads, key_heads});
   const IndexExpr tokens = heads[0].extent(2);
   // A first prompt may be padded, and so be longer than its sequence.
   const Array ends = reshape(cast(call.input(5), Type::i64), {heads[0].extent(0), 1}) + 1;
@@ -140,7 +150,8 @@ Results group_query_attention(Call& call) {
   const bool rotates = call.flag("do_rotary");
   for (const int position : {7, 8, 9}) call.optional(position);
   for (int k = 0; rotates && k < 2; ++k) {
-    heads[k] = rotate_at(call, heads[k], call.has(9) ? call.input(9) : places, 7, call.input(7).extent(1) * 2, interleaved);
+    heads[k] = rotate_at(call, heads[k], call.has(9) ? call.input(9) : places, 7, call.input(7).extent(1) * 2,
+                         interleaved);
   }
   const IndexExpr length = max(call.extent(6), call.has(3) ? call.input(3).extent(2) : 0);
   for (const int k : {1, 2}) heads[k] = extended_cache(call.optional(2 + k), heads[k], starts, length);
@@ -160,10 +171,8 @@ Results group_query_attention(Call& call) {
 
 Operators fused_attention_operators() {
   return {
-      {"Attention", 1, projecting_attention},
-      {"QAttention", 1, quantised_attention},
-      {"MultiHeadAttention", 1, multi_head_attention},
-      {"GroupQueryAttention", 1, group_query_attention},
+      {"Attention", 1, projecting_attention},          {"QAttention", 1, quantised_attention},
+      {"MultiHeadAttention", 1, multi_head_attention}, {"GroupQueryAttention", 1, group_query_attention},
       {"RotaryEmbedding", 1, rotary_embedding},
   };
 }

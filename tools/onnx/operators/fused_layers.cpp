@@ -20,7 +20,8 @@ Results skip_normalization(Call& call, bool centres) {
 
 Results embed_normalization(Call& call) {
   const Array ids = call.input(0, 2);
-  const Array places = call.has(8) ? call.stretched(8, ids.shape()) : positions(call.builder(), ids.shape(), 1);
+  const Array places =
+      call.has(8) ? call.stretched(8, ids.shape()) : positions(call.builder(), ids.shape(), 1);
   Array total = take(call.input(2), ids, 0) + take(call.input(3), places, 0);
   if (call.has(1) || call.has(4)) total = total + take(call.input(4), call.input(1), 0);
   call.find<std::int64_t>("mask_index_type");
@@ -74,7 +75,9 @@ Operators fused_operators() {
       {"BiasGelu", 1, [](Call& call) -> Results { return gelu(call.input(0) + call.input(1)); }},
       {"FastGelu", 1, [](Call& call) -> Results { return gelu_tanh(plus_optional(call, call.input(0), 1)); }},
       {"QuickGelu", 1,
-       [](Call& call) -> Results { return call.input(0) * sigmoid(call.input(0) * call.real("alpha", 1.702F)); }},
+       [](Call& call) -> Results {
+         return call.input(0) * sigmoid(call.input(0) * call.real("alpha", 1.702F));
+       }},
       {"SkipLayerNormalization", 1, [](Call& call) { return skip_normalization(call, true); }},
       {"SkipSimplifiedLayerNormalization", 1, [](Call& call) { return skip_normalization(call, false); }},
       {"EmbedLayerNormalization", 1, embed_normalization},

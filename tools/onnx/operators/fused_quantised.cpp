@@ -11,7 +11,8 @@ Array optional_scalar(Call& call, int position) {
 
 /// The value of an input that is followed by its scale and its zero point.
 Array real_input(Call& call, int position) {
-  return dequantise(call.input(position), scalar_of(call.input(position + 1)), optional_scalar(call, position + 2));
+  return dequantise(call.input(position), scalar_of(call.input(position + 1)),
+                    optional_scalar(call, position + 2));
 }
 
 /// By the scale at `position` and the zero point after it, which by default has the type of input 0.
@@ -28,14 +29,16 @@ Results binary(Call& call) {
 }
 
 Results select(Call& call) {
-  const Arrays operands = call.broadcaster().together({call.input(0), real_input(call, 1), real_input(call, 4)});
+  const Arrays operands =
+      call.broadcaster().together({call.input(0), real_input(call, 1), real_input(call, 4)});
   call.input(8);
   return quantised(call, where(operands[0], operands[1], operands[2]), 7);
 }
 
 Results concatenate(Call& call) {
   Arrays parts;
-  for (int position = 2; position < call.input_count(); position += 3) parts.push_back(real_input(call, position));
+  for (int position = 2; position < call.input_count(); position += 3)
+    parts.push_back(real_input(call, position));
   const int axis = normal_axis(call.required<std::int64_t>("axis"), call.input(2).rank());
   call.input(1);
   return quantised(call, concat(parts, axis), 0);
@@ -52,7 +55,8 @@ template <Array (*pool)(Call&, Array)>
 Results pooled(Call& call) {
   call.input(0, 3);
   const Array x = real_input(call, 0);
-  return quantised(call, call.flag("channels_last") ? channels_last(pool(call, channels_first(x))) : pool(call, x), 3);
+  return quantised(
+      call, call.flag("channels_last") ? channels_last(pool(call, channels_first(x))) : pool(call, x), 3);
 }
 
 Array global_average(Call& /*call*/, Array x) {
@@ -86,14 +90,17 @@ Results dynamic_product(Call& call) {
 
 /// The first `count` of the numbers that are packed along the last axis, low bits first.
 Array unpacked(Array bytes, std::int64_t bits, const IndexExpr& count) {
-  check(bytes.type() == Type::u8 && (bits == 2 || bits == 4 || bits == 8), "expected bytes of 2, 4 or 8-bit numbers");
+  check(bytes.type() == Type::u8 && (bits == 2 || bits == 4 || bits == 8),
+        "expected bytes of 2, 4 or 8-bit numbers");
   const Array shifts = arange(bytes.builder(), Type::u8, 0, 8, bits);
   const Array numbers = bitwise_right_shift(expand_dims(bytes, {-1}), shifts) & ((1 << bits) - 1);
   const Shape shape = joined(extents_of(bytes, 0, bytes.rank() - 1), {bytes.extent(-1) * (8 / bits)});
   return slice_axis(reshape(numbers, shape), -1, Range{.start = 0, .count = count});
 }
 
-Array middle_code(Call& call, std::int64_t bits) { return as_array(call.builder(), 1 << (bits - 1), Type::u8); }
+Array middle_code(Call& call, std::int64_t bits) {
+  return as_array(call.builder(), 1 << (bits - 1), Type::u8);
+}
 
 /// `accuracy_level` allows a coarser product, and this is the finest.
 Results block_product(Call& call) {
@@ -113,8 +120,10 @@ Results block_product(Call& call) {
     zero_points = reshape(is_float(given.type()) ? given : unpacked(given, bits, blocks), scales.shape());
   }
   const Array weights = (cast(numbers, scales.type()) - cast(zero_points, scales.type())) * scales;
-  const Array matrix = slice_axis(reshape(weights, {rows, blocks * block}), 1, Range{.start = 0, .count = inner});
-  return cast(linear(widen(call.input(0)), matrix, call.has(5) ? widen(call.input(5)) : Array()), call.input(0).type());
+  const Array matrix =
+      slice_axis(reshape(weights, {rows, blocks * block}), 1, Range{.start = 0, .count = inner});
+  return cast(linear(widen(call.input(0)), matrix, call.has(5) ? widen(call.input(5)) : Array()),
+              call.input(0).type());
 }
 
 /// Only the rows that are gathered are dequantised.
@@ -136,7 +145,9 @@ Results block_gather(Call& call) {
   Array numbers = rows(data);
   if (is_packed) numbers = unpacked(numbers, bits, floor_div(data.extent(-1) * 8, bits));
   const int axis = blocked > gathered ? blocked + indices.rank() - 1 : blocked;
-  const auto spread = [&](Array parameter) { return over_blocks(parameter, block, axis, numbers.extent(axis)); };
+  const auto spread = [&](Array parameter) {
+    return over_blocks(parameter, block, axis, numbers.extent(axis));
+  };
   const Array scales = rows(call.input(2));
   Array zero_points = is_packed ? middle_code(call, bits) : Array();
   if (call.has(3)) {
@@ -155,7 +166,8 @@ Operators fused_quantised_operators() {
       {"DequantizeLinear", 1, dequantize_linear},
       {"QLinearAdd", 1, binary<add>},
       {"QLinearMul", 1, binary<multiply>},
-      {"QLinearSigmoid", 1, [](Call& call) -> Results { return quantised(call, sigmoid(real_input(call, 0)), 3); }},
+      {"QLinearSigmoid", 1,
+       [](Call& call) -> Results { return quantised(call, sigmoid(real_input(call, 0)), 3); }},
       {"QLinearLeakyRelu", 1,
        [](Call& call) -> Results {
          return quantised(call, leaky_relu(real_input(call, 0), call.real("alpha", 0.01F)), 3);

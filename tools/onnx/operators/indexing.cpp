@@ -36,15 +36,16 @@ std::string reduction_of(Call& call) {
   return call.choice("reduction", {"none", "add", "mul", "max", "min"});
 }
 
-/// A scatter for a reduction that has no primitive. Sorting brings the updates of each element together, a scan
-/// combines them, and the last write wins. `places` has the rank of the others, and may broadcast.
+/// A scatter for a reduction that has no primitive. Sorting brings the updates of each element together, a
+/// scan combines them, and the last write wins. `places` has the rank of the others, and may broadcast.
 Array scatter_by_sorting(const std::string& reduction, Array base, Array places, Array updates, int axis) {
   const auto combine = reduction == "mul" ? multiply : reduction == "max" ? maximum : minimum;
   const Array order = argsort(places, axis);
   const Array sorted = stretch(take_along_axis(places, order, axis), updates.shape());
   const Arrays sequences = {sorted, widen(take_along_axis(base, sorted, axis)),
                             widen(take_along_axis(updates, order, axis))};
-  const Arrays initial = {as_array(base.builder(), -1, Type::i64), base.builder().literal(sequences[1].type(), 0)};
+  const Arrays initial = {as_array(base.builder(), -1, Type::i64),
+                          base.builder().literal(sequences[1].type(), 0)};
   const Arrays history = scan(initial, sequences, axis, [&](const Arrays& states, const Arrays& elements) {
     const Array so_far = where(equal(states[0], elements[0]), states[1], elements[1]);
     return Arrays{elements[0], combine(so_far, elements[2])};
@@ -60,9 +61,10 @@ Results scatter_elements(Call& call) {
   const Array base = slice(x, part);
   const std::string reduction = reduction_of(call);
   const Array changed =
-      reduction == "none"  ? scatter(base, indices, call.input(2), axis)
-      : reduction == "add" ? scatter_add(base, indices, call.input(2), axis)
-                           : scatter_by_sorting(reduction, base, checked_index(indices, x.extent(axis)), call.input(2), axis);
+      reduction == "none" ? scatter(base, indices, call.input(2), axis)
+      : reduction == "add"
+          ? scatter_add(base, indices, call.input(2), axis)
+          : scatter_by_sorting(reduction, base, checked_index(indices, x.extent(axis)), call.input(2), axis);
   return changed.shape() == x.shape() ? changed : update_slice(x, part, changed);
 }
 
@@ -82,8 +84,7 @@ Flattened flatten_coordinates(Array x, Array coordinates, std::int64_t batch_axe
   for (int axis = 0; axis < end; ++axis) {
     const Array coordinate = axis < batch_axes ? positions(x.builder(), shape, axis)
                                                : slice_axis(coordinates, -1, IndexExpr(axis - batch_axes));
-    position =
-        position * x.extent(axis) + checked_index(coordinate, x.extent(axis));
+    position = position * x.extent(axis) + checked_index(coordinate, x.extent(axis));
   }
   return {reshape(x, joined({product(extents_of(x, 0, end))}, extents_of(x, end, x.rank()))), position};
 }
@@ -119,8 +120,9 @@ Results tensor_scatter(Call& call) {
 }
 
 Results one_hot_values(Call& call) {
-  const IndexExpr classes =
-      is_float(call.input(1).type()) ? static_cast<std::int64_t>(codegen::from_real(Type::i64, call.real(1))) : call.extent(1);
+  const IndexExpr classes = is_float(call.input(1).type())
+                                ? static_cast<std::int64_t>(codegen::from_real(Type::i64, call.real(1)))
+                                : call.extent(1);
   const Array indices = cast(call.input(0), Type::i64);
   const Array hot = one_hot(call.opset() < 11 ? indices : where(less(indices, 0), indices + classes, indices),
                             classes, Type::boolean);

@@ -63,7 +63,8 @@ Results determinant(Call& call) {
   for (std::int64_t left = static_extent(a.extent(-1), "the size of the matrices"); left > 0; --left) {
     const Array best = argmax(abs(first(a, -1)), {-2}, true);
     const Array row = take_along_axis(a, best, -2);
-    const Array others = rest(where(equal(positions(call.builder(), a.shape(), -2), best), first(a, -2), a), -2);
+    const Array others =
+        rest(where(equal(positions(call.builder(), a.shape(), -2), best), first(a, -2), a), -2);
     const Array pivot = first(row, -1);
     total = total * where(equal(best, 0), pivot, -pivot);
     a = rest(others, -1) - first(others, -1) / where(equal(pivot, 0), 1, pivot) * rest(row, -1);

@@ -103,9 +103,11 @@ Array codes(Call& call, int position) {
 
 Results quantize_linear(Call& call) {
   if (call.opset() >= 19) call.flag("saturate");  // It matters only for 8-bit floats.
-  const std::optional<Type> nibble = call.opset() >= 21 ? nibble_type(call.integer("output_dtype", 0)) : std::nullopt;
+  const std::optional<Type> nibble =
+      call.opset() >= 21 ? nibble_type(call.integer("output_dtype", 0)) : std::nullopt;
   const Array zero_points = codes(call, 2);
-  const Type type = nibble ? *nibble : chosen_type(call, "output_dtype", 21, zero_points ? zero_points.type() : Type::u8);
+  const Type type =
+      nibble ? *nibble : chosen_type(call, "output_dtype", 21, zero_points ? zero_points.type() : Type::u8);
   const Type precision = chosen_type(call, "precision", 23, call.input(1).type());
   check(is_float(precision), "the scale must be floating");
   const Array x = cast(call.input(0), precision);
@@ -120,7 +122,8 @@ Results quantize_linear(Call& call) {
 Results dequantize_linear(Call& call) {
   const Array x = codes(call, 0);
   check(is_integer(x.type()), "only integers are supported");
-  const Array y = dequantise(x, spread(call, call.input(1), x), call.has(2) ? spread(call, codes(call, 2), x) : Array());
+  const Array y =
+      dequantise(x, spread(call, call.input(1), x), call.has(2) ? spread(call, codes(call, 2), x) : Array());
   return cast(y, chosen_type(call, "output_dtype", 23, call.input(1).type()));
 }
 

@@ -1,4 +1,5 @@
-// What ONNX's quantised operators share with ONNX Runtime's. A zero point may have no value, except to quantise.
+// What ONNX's quantised operators share with ONNX Runtime's. A zero point may have no value, except to
+// quantise.
 #pragma once
 
 #include "sinter/tools/onnx/operators/table.h"

@@ -9,7 +9,8 @@ namespace {
 
 RandomKey key_of(Call& call) {
   const std::optional<double> own = call.find<double>("seed");
-  return {own ? std::bit_cast<std::uint64_t>(*own) : call.workspace().seed, call.workspace().random_streams++};
+  return {own ? std::bit_cast<std::uint64_t>(*own) : call.workspace().seed,
+          call.workspace().random_streams++};
 }
 
 Type type_of(Call& call, Type fallback) {
@@ -18,7 +19,8 @@ Type type_of(Call& call, Type fallback) {
 }
 
 Array normal(Call& call, Type type, const Shape& shape) {
-  return random_normal(call.builder(), type, shape, key_of(call)) * call.real("scale", 1) + call.real("mean", 0);
+  return random_normal(call.builder(), type, shape, key_of(call)) * call.real("scale", 1) +
+         call.real("mean", 0);
 }
 
 Array uniform(Call& call, Type type, const Shape& shape) {
@@ -56,9 +58,12 @@ Results multinomial(Call& call) {
 
 Operators random_operators() {
   return {
-      {"RandomNormal", 1, of_shape<normal>},   {"RandomNormalLike", 1, like_input<normal>},
-      {"RandomUniform", 1, of_shape<uniform>}, {"RandomUniformLike", 1, like_input<uniform>},
-      {"Bernoulli", 15, bernoulli},            {"Multinomial", 7, multinomial},
+      {"RandomNormal", 1, of_shape<normal>},
+      {"RandomNormalLike", 1, like_input<normal>},
+      {"RandomUniform", 1, of_shape<uniform>},
+      {"RandomUniformLike", 1, like_input<uniform>},
+      {"Bernoulli", 15, bernoulli},
+      {"Multinomial", 7, multinomial},
   };
 }
 

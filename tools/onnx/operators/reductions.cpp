@@ -36,9 +36,7 @@ Array norm2(Array x, const Axes& axes, bool keepdims) {
   return sqrt(sum_of_squares(as_real(x), axes, keepdims));
 }
 Array log_sum(Array x, const Axes& axes, bool keepdims) { return log(sum(as_real(x), axes, keepdims)); }
-Array log_sum_exp(Array x, const Axes& axes, bool keepdims) {
-  return logsumexp(as_real(x), axes, keepdims);
-}
+Array log_sum_exp(Array x, const Axes& axes, bool keepdims) { return logsumexp(as_real(x), axes, keepdims); }
 
 template <Reduction find>
 Results position_of(Call& call) {

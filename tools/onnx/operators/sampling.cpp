@@ -58,7 +58,9 @@ class Resizer {
   Array resize(Array x, const Axes& axes, const std::vector<AxisResize>& changes) {
     const bool rounds = mode_ != "nearest" && !is_float(x.type());
     const bool is_image = x.rank() >= 4;
-    Array y = mode_ == "nearest" ? x : rounds ? cast(x, size_of(x.type()) < 4 ? Type::f32 : Type::f64) : widen(x);
+    Array y = mode_ == "nearest" ? x
+              : rounds           ? cast(x, size_of(x.type()) < 4 ? Type::f32 : Type::f64)
+                                 : widen(x);
     if (is_image) y = channels_last(y);
     Array outside;
     for (std::size_t k = 0; k < axes.size(); ++k) {
@@ -86,13 +88,14 @@ class Resizer {
     return real(change.numerator) / change.denominator;
   }
 
-  /// With aligned corners, ONNX divides by the length before it is rounded down, and PyTorch and ONNX Runtime by
-  /// the one after. Only for a model from PyTorch is it certain which was meant.
+  /// With aligned corners, ONNX divides by the length before it is rounded down, and PyTorch and ONNX Runtime
+  /// by the one after. Only for a model from PyTorch is it certain which was meant.
   void require_agreed_length(const IndexExpr& extent, const AxisResize& change) const {
     if (call_.workspace().is_from_pytorch) return;
     const std::optional<Symbolic> scale = Symbolic::of(*change.scale());
     const std::string_view problem =
-        "aligned corners with a scale that gives no whole size are not supported: ONNX and its runtimes disagree";
+        "aligned corners with a scale that gives no whole size are not supported: ONNX and its runtimes "
+        "disagree";
     check(scale && scale->factor == 1, problem);
     codegen::ShapeCheck(call_.builder(), "Resize", {{extent}})
         .same(extent * scale->numerator, change.size * scale->denominator, problem);
@@ -131,9 +134,10 @@ class Resizer {
   [[nodiscard]] Array filter(Array x, int axis, Array at, const AxisResize& change) const {
     const Array narrowing = antialias_ ? minimum(scale_of(change), 1) : real(1);
     const int reach = cubic_ ? 2 : 1;
-    const IndexExpr radius = !antialias_        ? reach
-                             : change.scale() ? static_cast<std::int64_t>(std::ceil(reach / std::min(*change.scale(), 1.0)))
-                                              : max(ceil_div(x.extent(axis) * reach, change.size), reach);
+    const IndexExpr radius =
+        !antialias_      ? reach
+        : change.scale() ? static_cast<std::int64_t>(std::ceil(reach / std::min(*change.scale(), 1.0)))
+                         : max(ceil_div(x.extent(axis) * reach, change.size), reach);
     const Array centre = expand_dims(at, {1});
     const Array taps = floor(centre) + arange(call_.builder(), Type::f64, 1 - radius, radius + 1);
     Array weights = filter_weight((taps - centre) * narrowing, cubic_);
@@ -244,7 +248,8 @@ Results grid_sample(Call& call) {
     const double low = aligned ? 0 : -0.5;
     const Array length = as_array(call.builder(), aligned ? extent - 1 : extent, grid.type());
     const auto padded = [&](Array at) {
-      return padding == "zeros" ? at : clip(padding == "border" ? at : reflect(at, low, length), 0, extent - 1);
+      return padding == "zeros" ? at
+                                : clip(padding == "border" ? at : reflect(at, low, length), 0, extent - 1);
     };
     const Array unit = reshape(slice_axis(grid, -1, IndexExpr(spatial - 1 - axis)), joined(single, {1}));
     // The cubic filter pads each tap, and the others the point itself.
@@ -271,11 +276,12 @@ Results grid_sample(Call& call) {
 Results region_align(Call& call) {
   const Array x = call.input(0);
   const Array boxes = widen(call.input(1));
-  check(x.rank() == 4 && boxes.rank() == 2 && boxes.extent(1) == 4, "expected images, and four numbers for each box");
+  check(x.rank() == 4 && boxes.rank() == 2 && boxes.extent(1) == 4,
+        "expected images, and four numbers for each box");
   const std::int64_t samples = call.integer("sampling_ratio", 0);
   check(samples > 0, "a sampling_ratio that follows from each box's size is not supported");
-  const bool centred = call.opset() >= 16 &&
-                       call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const bool centred = call.opset() >= 16 && call.choice("coordinate_transformation_mode",
+                                                         {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const Arrays corners = split_evenly(boxes * call.real("spatial_scale", 1) - (centred ? 0.5 : 0), 1, 4);
 
   // These grow to [boxes, rows, row taps, columns, column taps].
@@ -298,7 +304,8 @@ Results region_align(Call& call) {
   const Array rows = reshape(channels_last(widen(x)), {x.extent(0) * x.extent(2) * x.extent(3), x.extent(1)});
   const Array terms = take(rows, places, 0) * expand_dims(weights, {5});
   const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
-  return channels_first(cast(averages ? sum(terms, {2, 4}) / (IndexExpr(samples) * samples) : max(terms, {2, 4}), x.type()));
+  return channels_first(
+      cast(averages ? sum(terms, {2, 4}) / (IndexExpr(samples) * samples) : max(terms, {2, 4}), x.type()));
 }
 
 Results affine_grid(Call& call) {
@@ -323,11 +330,8 @@ Results affine_grid(Call& call) {
 
 Operators sampling_operators() {
   return {
-      {"Resize", 10, resize},
-      {"Upsample", 7, resize},
-      {"GridSample", 16, grid_sample},
-      {"RoiAlign", 10, region_align},
-      {"AffineGrid", 20, affine_grid},
+      {"Resize", 10, resize},         {"Upsample", 7, resize},         {"GridSample", 16, grid_sample},
+      {"RoiAlign", 10, region_align}, {"AffineGrid", 20, affine_grid},
   };
 }
 

@@ -6,7 +6,8 @@ namespace {
 
 Results sequence_of(Arrays items) { return Value(Value::Kind::sequence, std::move(items)); }
 
-/// An input that is a position among `items`, counted from the front. The last one allowed is also its default.
+/// An input that is a position among `items`, counted from the front. The last one allowed is also its
+/// default.
 std::int64_t position_in(Call& call, int input, const Arrays& items, std::int64_t last) {
   const std::int64_t given = call.has(input) ? static_extent(call.extent(input), "the position") : last;
   const std::int64_t position = given < 0 ? given + std::ssize(items) : given;
@@ -52,7 +53,8 @@ Results concat_sequence(Call& call) {
   check(!items.empty(), "the sequence is empty");
   const auto axis = call.required<std::int64_t>("axis");
   const int rank = items[0].rank();
-  return call.flag("new_axis") ? stack(items, normal_axis(axis, rank + 1)) : concat(items, normal_axis(axis, rank));
+  return call.flag("new_axis") ? stack(items, normal_axis(axis, rank + 1))
+                               : concat(items, normal_axis(axis, rank));
 }
 
 bool is_present(Call& call) { return call.has(0) && call.value(0).kind != Value::Kind::empty_optional; }

@@ -57,7 +57,8 @@ IndexExpr range_length(Call& call) {
   const Symbolic step = call.fraction(2);
   const codegen::Facts& facts = call.builder().facts();
   const int sign = facts.nonnegative(-step.numerator) ? -1 : 1;
-  ShapeCheck(call.builder(), "Range", {}).at_most(1, step.numerator * sign, "the step is zero, or of an unknown sign");
+  ShapeCheck(call.builder(), "Range", {})
+      .at_most(1, step.numerator * sign, "the step is zero, or of an unknown sign");
   const IndexExpr distance = stop.numerator * start.denominator - start.numerator * stop.denominator;
   return facts.reduce(max(0, ceil_div(distance * step.denominator * sign,
                                       step.numerator * start.denominator * stop.denominator * sign)));
@@ -65,7 +66,9 @@ IndexExpr range_length(Call& call) {
 
 Results range(Call& call) {
   const Type type = call.input(0).type();
-  const auto is_constant = [&](int position) { return call.known().constant(call.input(position)).has_value(); };
+  const auto is_constant = [&](int position) {
+    return call.known().constant(call.input(position)).has_value();
+  };
   if (is_integer(type) && call.extent(2).constant()) {
     return arange(call.builder(), type, call.extent(0), call.extent(1), call.extent(2).offset());
   }
@@ -98,12 +101,13 @@ Results cosine_window(Call& call, double a0, double a1, double a2) {
 /// A 0 copies the input's extent, also where it is a dynamic extent's value. One that comes from the input's
 /// own shape is left out of that: when it is 0 the input is empty, and a copy would not fit.
 IndexExpr copied_if_zero(const IndexExpr& extent, Array x, int axis) {
-  if (extent == 0) return x.extent(axis);
-  if (extent.constant() || axis >= x.rank()) return extent;
+  if (axis >= x.rank()) return extent;
+  if (extent.constant()) return extent == 0 ? x.extent(axis) : extent;
   const codegen::Facts& facts = x.builder().facts();
   const std::set<int> own = symbols_of(facts.reduce(product(x.shape())));
   const auto is_own = [&](int symbol) { return own.contains(symbol); };
-  if (facts.nonnegative(extent - 1) || std::ranges::any_of(symbols_of(facts.reduce(extent)), is_own)) return extent;
+  if (facts.nonnegative(extent - 1) || std::ranges::any_of(symbols_of(facts.reduce(extent)), is_own))
+    return extent;
   return max(extent, x.extent(axis) * (1 - extent));
 }
 
@@ -165,7 +169,9 @@ Results concatenate(Call& call) {
   Arrays parts = call.inputs();
   const int rank = std::ranges::max(parts, {}, &Array::rank).rank();
   const int axis = normal_axis(call.required<std::int64_t>("axis"), rank);
-  const auto is_empty = [&](Array x) { return x.shape() == Shape{0} || (x.rank() == rank && x.extent(axis) == 0); };
+  const auto is_empty = [&](Array x) {
+    return x.shape() == Shape{0} || (x.rank() == rank && x.extent(axis) == 0);
+  };
   if (!std::ranges::all_of(parts, is_empty)) std::erase_if(parts, is_empty);
   return concat(parts, axis);
 }

@@ -19,7 +19,8 @@ struct Transform {
   [[nodiscard]] Array apply(Array x) const {
     GraphBuilder& builder = x.builder();
     const IndexExpr parts = x.extent(-1);
-    check(is_float(x.type()) && (parts == 1 || parts == 2), "the signal must be floats with a last axis of 1 or 2");
+    check(is_float(x.type()) && (parts == 1 || parts == 2),
+          "the signal must be floats with a last axis of 1 or 2");
     codegen::ShapeCheck shapes(builder, "DFT", {x.shape()});
     shapes.at_most(1, length, "the transform is empty");
     shapes.at_most(length, kLongestTransform, "a transform of {} points is over the limit of {}",
@@ -32,13 +33,15 @@ struct Transform {
     // Each imaginary part is a quarter turn away.
     const auto at = [&](int axis) { return positions(builder, joined(to, from), axis); };
     const Array turns = cast(remainder(at(0) * at(2), length), Type::f64) / length;
-    Array table = cos(((inverse ? turns : -turns) + cast(at(3) - at(1), Type::f64) / 4) * (2 * std::numbers::pi));
+    Array table =
+        cos(((inverse ? turns : -turns) + cast(at(3) - at(1), Type::f64) / 4) * (2 * std::numbers::pi));
     if (gives_real) table = where(equal(remainder(at(2) * 2, length), 0), table, table * 2);
     if (inverse) table = table / length;
 
     const Shape outer = extents_of(x, 0, x.rank() - 2);
     const Array used = cast(slice_axis(x, -2, Range{.start = 0, .count = from[0]}), Type::f64);
-    const Array y = linear(reshape(used, joined(outer, {product(from)})), reshape(table, {product(to), product(from)}));
+    const Array y =
+        linear(reshape(used, joined(outer, {product(from)})), reshape(table, {product(to), product(from)}));
     return cast(reshape(y, joined(outer, to)), x.type());
   }
 };
@@ -61,7 +64,8 @@ Results short_time_transform(Call& call) {
   const Array signal = given.rank() == 2 ? expand_dims(given, {2}) : given;
   const Array window = call.optional(2);
   const IndexExpr length = call.has(3) ? call.extent(3) : window ? window.extent(0) : signal.extent(1);
-  Array frames = matrix_transpose(sliding_window(signal, 1, length, static_extent(call.extent(1), "the step")));
+  Array frames =
+      matrix_transpose(sliding_window(signal, 1, length, static_extent(call.extent(1), "the step")));
   if (window) frames = frames * reshape(window, {length, 1});
   return Transform{.length = length, .onesided = call.flag("onesided", true)}.apply(frames);
 }
@@ -86,7 +90,9 @@ Results mel_weights(Call& call) {
 }  // namespace
 
 Operators signal_operators() {
-  return {{"DFT", 17, fourier_transform}, {"STFT", 17, short_time_transform}, {"MelWeightMatrix", 17, mel_weights}};
+  return {{"DFT", 17, fourier_transform},
+          {"STFT", 17, short_time_transform},
+          {"MelWeightMatrix", 17, mel_weights}};
 }
 
 }  // namespace sinter::onnx

@@ -169,7 +169,8 @@ Results columns_to_image(Call& call) {
   const Array x = call.input(0, 3);
   const Shape image = call.extents(1);
   const Shape block = call.extents(2);
-  check(x.rank() == 3 && block.size() == image.size(), "the input must have rank 3, and the block the image's rank");
+  check(x.rank() == 3 && block.size() == image.size(),
+        "the input must have rank 3, and the block the image's rank");
   const WindowOptions window = explicit_window(call, image.size());
   Shape padded;
   Shape taps = block;
@@ -182,11 +183,13 @@ Results columns_to_image(Call& call) {
   const Indices at = codegen::axis_variables(taps);
   IndexExpr place;
   for (std::size_t axis = 0; axis < image.size(); ++axis) {
-    place = place * padded[axis] + at[axis] * window.dilations[axis] + at[axis + image.size()] * window.strides[axis];
+    place = place * padded[axis] + at[axis] * window.dilations[axis] +
+            at[axis + image.size()] * window.strides[axis];
   }
   const Shape planes = {x.extent(0), floor_div(x.extent(1), product(block))};
-  const Array sums = index_add(zeros(call.builder(), x.type(), joined(planes, {product(padded)})),
-                               flatten(call.builder().index(taps, place)), reshape(x, joined(planes, {product(taps)})), 2);
+  const Array sums =
+      index_add(zeros(call.builder(), x.type(), joined(planes, {product(padded)})),
+                flatten(call.builder().index(taps, place)), reshape(x, joined(planes, {product(taps)})), 2);
   return slice(reshape(sums, joined(planes, padded)), inside);
 }
 
