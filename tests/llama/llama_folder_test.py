@@ -1,11 +1,11 @@
-"""The example reads a folder's weights and settings as transformers does, or names what it does not follow."""
+"""The example reads weights and settings as transformers does, or names what it does not follow."""
 
 import math
 import unittest
 from typing import Any
 
 import numpy as np
-from support import CONFIG, FREQUENCIES, PROMPT, WEIGHTS, FolderTest, log_probabilities
+from tiny_llama import CONFIG, FREQUENCIES, PROMPT, WEIGHTS, FolderTest, log_probabilities
 
 OTHERS = {name: -x for name, x in WEIGHTS.items()}
 

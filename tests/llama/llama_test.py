@@ -6,7 +6,7 @@ import subprocess
 import unittest
 
 import numpy as np
-from support import PROMPT, VOCABULARY, FolderTest, log_probabilities
+from tiny_llama import PROMPT, VOCABULARY, FolderTest, log_probabilities
 
 
 class LlamaTest(FolderTest):

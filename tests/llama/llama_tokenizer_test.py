@@ -5,7 +5,7 @@ import subprocess
 import unittest
 from typing import Any
 
-from support import TOKENIZER, VOCABULARY, WEIGHTS, FolderTest
+from tiny_llama import TOKENIZER, VOCABULARY, WEIGHTS, FolderTest
 
 BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False}
 FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from onnx import ValueInfoProto, helper
-from support import F32, ModelTest, f32, make_model, node, normal
+from small_models import F32, ModelTest, f32, make_model, node, normal
 
 NUMBERS = {"zero": [0], "one": [1], "four": [4]}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto
-from support import END, F32, I64, ModelTest, f32, make_model, node, normal, softmax
+from small_models import END, F32, I64, ModelTest, f32, make_model, node, normal, softmax
 
 NUMBERS = {"zero": [0], "one": [1], "two": [2], "minus": [-1]}
 LENGTH = [node("shape = Shape(x)"), node("whole = Squeeze(shape)"), node("n = Cast(whole)", to=F32)]

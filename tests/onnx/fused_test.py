@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto
-from support import ModelTest, f32, make_model, node, normal, random, softmax
+from small_models import ModelTest, f32, make_model, node, normal, random, softmax
 
 UINT4, INT4 = 21, 22
 

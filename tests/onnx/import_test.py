@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
-from support import END, F32, I64, ModelTest, make_model, node, normal, random, softmax
+from small_models import END, F32, I64, ModelTest, make_model, node, normal, random, softmax
 
 ROOT = Path(__file__).resolve().parents[2]
 

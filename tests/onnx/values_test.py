@@ -4,7 +4,7 @@ import unittest
 
 import numpy as np
 from onnx import TensorProto
-from support import F32, ModelTest, f32, make_model, node, normal, random, softmax
+from small_models import F32, ModelTest, f32, make_model, node, normal, random, softmax
 
 F16 = TensorProto.FLOAT16
 
