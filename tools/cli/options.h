@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct SourceOptions {
   std::string function;             ///< Which one, of a library's.
   bool dynamic = false;             ///< Compiles for any extents, rather than for those of the inputs.
   bool map = false;                 ///< Shares mappings of the inputs and of external weights.
+  std::uint64_t seed = 0;           ///< For an ONNX model's random operators.
 };
 
 struct DumpOptions {

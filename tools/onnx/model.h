@@ -20,6 +20,8 @@ struct ImportOptions {
   bool dynamic = false;
   /// Shares a mapping of external data, which must then not be rewritten in place, instead of reading it.
   bool map = false;
+  /// For the random operators that have no seed of their own. Every run draws the same numbers.
+  std::uint64_t seed = 0;
 };
 
 struct Imported {
@@ -29,7 +31,7 @@ struct Imported {
   std::vector<std::string> folded_inputs;
 };
 
-/// Throws an `Error` for a malformed model, or one that lists every node that is not supported.
+/// Throws an `Error` for a malformed model, or one that lists every operator that is not supported.
 [[nodiscard]] Imported import_model(const std::string& path, const ImportOptions& options = {});
 
 }  // namespace sinter::onnx
