@@ -1,19 +1,15 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <string>
 
 #include "sinter/dsl/ops/elementwise.h"
+#include "sinter/dsl/ops/equation.h"
 #include "sinter/dsl/ops/linear_algebra.h"
 #include "sinter/dsl/ops/support.h"
 #include "sinter/dsl/ops/views.h"
 
 namespace sinter::ops {
 namespace {
-
-/// The labels of the axes under an ellipsis, which align at the right.
-constexpr std::string_view kEllipsisLabels = "01234567";
 
 struct Labelled {
   Array array;
@@ -22,23 +18,13 @@ struct Labelled {
 
 bool has(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
 
-/// Spells out an ellipsis, as `count` labels.
-std::string expand(ShapeCheck& check, std::string term, std::int64_t count) {
-  const std::size_t dots = term.find("...");
-  if (dots != std::string::npos) term.erase(dots, 3);
-  check.that(std::ranges::all_of(term, [](unsigned char c) { return std::isalpha(c) != 0; }),
-             "a term must have only letters and at most one ellipsis");
-  if (dots != std::string::npos && count > 0) {
-    term.insert(dots, kEllipsisLabels.substr(kEllipsisLabels.size() - count));
-  }
-  return term;
-}
-
-Labelled without_repeats(Labelled x) {
+Labelled without_repeats(ShapeCheck& check, Labelled x) {
   for (int k = 0; k < std::ssize(x.labels); ++k) {
     const char label = x.labels[k];
     const std::size_t again = x.labels.find(label, k + 1);
     if (again == std::string::npos) continue;
+    check.same(x.array.extent(k), x.array.extent(static_cast<int>(again)),
+               "the extents of a repeated label differ");
     x.array = diagonal(x.array, k, static_cast<int>(again));
     x.labels.erase(again, 1).erase(k--, 1).push_back(label);
   }
@@ -72,46 +58,19 @@ Labelled sum_unless_needed(const Labelled& x, std::string_view needed) {
   return axes.empty() ? x : Labelled{reduce(Op::sum, widen_factor(x.array), axes, false), kept};
 }
 
-std::string implicit_result(std::string all) {
-  std::ranges::sort(all);
-  std::string result;
-  for (const char label : all) {
-    if (has(kEllipsisLabels, label) ? !has(result, label) : std::ranges::count(all, label) == 1) {
-      result += label;
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
 Array einsum(std::string_view equation, const Arrays& operands) {
   ShapeCheck check("einsum", operands);
-  std::string text(equation);
-  std::erase(text, ' ');
-  const std::size_t arrow = text.find("->");
-  std::string inputs = text.substr(0, arrow) + ',';
-  check.that(std::ranges::count(inputs, ',') == std::ssize(operands), "expected one term for each operand");
-
+  Equation reader(equation, rules::rank(operands), [&](std::string_view problem, std::string_view subject) {
+    check.that(false, fmt::format(fmt::runtime(problem), subject));
+  });
   std::vector<Labelled> terms;
-  std::string all;
   for (const Array x : operands) {
     expect_factors("einsum", operands[0], x);
-    const std::string term = inputs.substr(0, inputs.find(','));
-    inputs.erase(0, term.size() + 1);
-    const std::string labels = expand(check, term, x.rank() - (std::ssize(term) - 3));
-    check.that(std::ssize(labels) == x.rank(),
-               fmt::format("the term '{}' does not have one label for each axis", term));
-    terms.push_back(without_repeats({x, labels}));
-    all += labels;
+    terms.push_back(without_repeats(check, {x, std::string(reader.operand(x.rank()).view())}));
   }
-  const auto unnamed = std::ranges::count_if(kEllipsisLabels, [&](char label) { return has(all, label); });
-  const std::string result =
-      arrow == std::string::npos ? implicit_result(all) : expand(check, text.substr(arrow + 2), unnamed);
-  for (const char label : result) {
-    check.that(has(all, label) && std::ranges::count(result, label) == 1,
-               fmt::format("the result's label '{}' is repeated or in no operand", label));
-  }
+  const std::string result(reader.result().view());
 
   Labelled total = terms[0];
   for (std::size_t k = 1; k < terms.size(); ++k) {

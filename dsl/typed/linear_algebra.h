@@ -1,6 +1,7 @@
 // Contractions. Halves accumulate in f32, and integers under 32 bits give i32; i8 and u8 may be mixed.
 #pragma once
 
+#include "sinter/dsl/ops/equation.h"
 #include "sinter/dsl/ops/linear_algebra.h"
 #include "sinter/dsl/typed/elementwise.h"
 
@@ -58,86 +59,23 @@ inline constexpr auto outer = [](Check& check, const Spec& a, const auto& b) {
   return Spec{product(check, a, b), {a.shape[0].extent(), b.shape[0].extent()}};
 };
 
-constexpr void for_each_label(Check& check, std::string_view term, auto on_letter, auto on_dots) {
-  for (bool dotted = false; !term.empty(); term.remove_prefix(1)) {
-    if (term.starts_with("...") && !std::exchange(dotted, true)) {
-      term.remove_prefix(2);
-      on_dots();
-    } else if (const int lower = term[0] | ' '; lower >= 'a' && lower <= 'z') {
-      on_letter(term[0]);
-    } else {
-      check.require(term[0] == ' ', Problem::equation);
-    }
-  }
-}
-
-/// The extents that the labels of an einsum equation stand for.
-class Labels {
- public:
-  constexpr void read(Check& check, std::string_view term, const StaticShape& shape) {
-    int letters = 0;
-    for (const char label : term) letters += label != ' ' && label != '.' ? 1 : 0;
-    const int dots = rank(shape) - letters;
-    if (!check.require(term.find('.') == term.npos ? dots == 0 : dots >= 0, Problem::equation)) return;
-    int next = 0;
-    for_each_label(
-        check, term,
-        [&](int label) {
-          const StaticExtent extent = shape[next++];
-          StaticExtent& known = extents_[label];
-          known = uses_[label]++ == 0 || known == 1 ? extent
-                  : extent == 1                     ? known
-                                                    : check.same(known, extent, "");
-        },
-        [&] {
-          dotted_ = broadcast(check, dotted_, part(shape, next, next + dots));
-          next += dots;
-        });
-  }
-
-  [[nodiscard]] constexpr StaticShape write(Check& check, std::string_view term) const {
-    StaticShape shape;
-    for_each_label(
-        check, term,
-        [&](int label) {
-          if (check.require(uses_[label] > 0 && rank(shape) < codegen::kMaxRank, Problem::equation)) {
-            shape.push_back(extents_[label]);
-          }
-        },
-        [&] {
-          for (int k = 0; k < rank(dotted_); ++k) shape.push_back(dotted_[k]);
-        });
-    return shape;
-  }
-
-  /// The labels that are used once, in alphabetical order.
-  [[nodiscard]] constexpr StaticShape implicit() const {
-    StaticShape shape = dotted_;
-    for (std::size_t label = 0; label < uses_.size(); ++label) {
-      if (uses_[label] == 1) shape.push_back(extents_[label]);
-    }
-    return shape;
-  }
-
- private:
-  std::array<StaticExtent, 128> extents_{};
-  std::array<int, 128> uses_{};
-  StaticShape dotted_;
-};
-
 inline constexpr auto einsum = [](Check& check, std::string_view equation, const auto& operands) {
-  const std::size_t arrow = equation.find("->");
-  std::string_view terms = equation.substr(0, arrow);
-  check.require(std::count(terms.begin(), terms.end(), ',') + 1 == rank(operands), Problem::equation);
-  Labels labels;
+  ops::Equation reader(equation, rank(operands),
+                       [&](std::string_view, std::string_view) { check.require(false, Problem::equation); });
+  std::array<StaticExtent, 'z' + 1> extents;  // By label.
+  extents.fill(1);
   for (const Spec& operand : operands) {
     product(check, operands[0], operand);
-    const std::size_t comma = std::min(terms.find(','), terms.size());
-    labels.read(check, terms.substr(0, comma), operand.shape);
-    terms.remove_prefix(std::min(comma + 1, terms.size()));
+    const ops::Labels labels = reader.operand(rank(operand.shape));
+    for (int k = 0; k < labels.count; ++k) {
+      StaticExtent& known = extents[labels.characters[k]];
+      known = broadcast(check, StaticShape{known.extent()}, part(operand.shape, k, k + 1))[0];
+    }
   }
-  return Spec{ops::product_type(operands[0].type),
-              arrow == equation.npos ? labels.implicit() : labels.write(check, equation.substr(arrow + 2))};
+  Spec result{ops::product_type(operands[0].type), {}};
+  const ops::Labels labels = reader.result();
+  for (const char label : labels.view()) result.shape.push_back(extents[label]);
+  return result;
 };
 
 }  // namespace rules
