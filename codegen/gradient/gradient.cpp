@@ -39,7 +39,7 @@ struct Adjoint {
 Adjoint combine(const Adjoint& a, const Adjoint& b) {
   if (!a.selected || !b.selected) return {a.plain() + b.plain()};
   if (a.selected.id() == b.selected.id()) return {a.value + b.value, a.selected, a.zeroed && b.zeroed};
-  return {a.plain() + b.plain(), call(Op::bitwise_or, {a.selected, b.selected}), true};
+  return {a.plain() + b.plain(), a.selected | b.selected, true};
 }
 
 /// Sums over the axes along which an operand of this shape was broadcast.
@@ -111,15 +111,19 @@ class ReversePass {
   [[nodiscard]] bool active(Array x) const { return role(x.id()) != Role::fixed; }
 
   void pass_custom(Array y, const CustomGradient& custom, const Adjoint& adjoint) {
-    const Arrays parts = custom.backward(cast(adjoint.plain(), y.type()));
+    const Arrays parts =
+        custom.backward(cast(custom.elementwise ? adjoint.value : adjoint.plain(), y.type()));
     ShapeCheck check("a custom gradient", custom.inputs);
     check.that(parts.size() == custom.inputs.size(), "expected one gradient for each argument");
     for (std::size_t k = 0; k < parts.size(); ++k) {
       const Array x = custom.inputs[k];
       if (!parts[k] || !active(x)) continue;
-      ShapeCheck against("a custom gradient", {parts[k], x});
-      const Array part = stretch(parts[k], rules::broadcast_to(against, parts[k].shape(), x.shape()));
-      add(x, {part, custom.elementwise ? adjoint.selected : Array()});
+      if (custom.elementwise) {
+        add(x, unbroadcast({parts[k], adjoint.selected}, x.shape()));
+      } else {
+        ShapeCheck against("a custom gradient", {parts[k], x});
+        add(x, {stretch(parts[k], rules::broadcast_to(against, parts[k].shape(), x.shape()))});
+      }
     }
   }
 
@@ -146,7 +150,7 @@ class ReversePass {
     if (info(op).arity > 1) d.b = widen(d.node.operand(1));
     if (op == Op::where) {
       const Array chosen = d.operand == 1 ? d.a : call(Op::bitwise_invert, {d.a});
-      adjoint.selected = adjoint.selected ? call(Op::bitwise_and, {adjoint.selected, chosen}) : chosen;
+      adjoint.selected = adjoint.selected ? adjoint.selected & chosen : chosen;
     }
     adjoint.value = rule_of(op)(d);
     if (!adjoint.value) return {};
@@ -197,8 +201,7 @@ Arrays backpropagate(const Arrays& results, const Arrays& seeds, const Arrays& i
 Arrays gradients(Array result, const Arrays& inputs) {
   expect_type("grad", result, Types::floating);
   ShapeCheck("grad", {result}).that(result.rank() == 0, "the result must be a scalar");
-  return backpropagate({result}, {result.builder().literal(result.type(), from_real(result.type(), 1))},
-                       inputs);
+  return backpropagate({result}, {literal(result, 1)}, inputs);
 }
 
 Array alias(Array x) { return x.builder().add({.op = Op::reshape, .shape = x.shape()}, {x}); }

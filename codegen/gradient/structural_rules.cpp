@@ -79,10 +79,6 @@ Array keep_axes(const Backward& d, Array reduced) {
   return reshape(reduced, shape);
 }
 
-Array count(const Backward& d, Array condition) {
-  return keep_axes(d, repeat(d.node.node(), Op::sum, {cast(condition, d.g.type())}));
-}
-
 /// Applies a scan's body to arrays of any one shape.
 Arrays inline_body(const Graph& body, const Arrays& arguments) {
   Arrays values(body.nodes.size());
@@ -228,23 +224,34 @@ Array update(const Backward& d) {
 
 Array sum(const Backward& d) { return stretch(keep_axes(d, d.g), d.input().shape()); }
 
+/// For each element, the product of those before it along an axis.
+Array product_before(Array x, int axis) {
+  const Array one = literal(x, 1);
+  const Array first = stretch(one, with(x.shape(), axis, 1));
+  const Array shifted =
+      narrow(x.builder().add({.op = Op::concatenate, .axes = {axis}}, {first, x}), axis, 0, x.extent(axis));
+  const auto step = [](const Arrays& states, const Arrays& elements) {
+    return Arrays{states[0] * elements[0]};
+  };
+  return trace_scan({one}, {shifted}, axis, step)[0];
+}
+
+/// The product of the other factors. Dividing the whole product would fail wherever that is zero or infinite.
 Array prod(const Backward& d) {
-  // The product of the other factors, without dividing by zero.
-  const Array is_zero = equal(d.input(), 0);
-  const Array nonzero = where(is_zero, 1, d.input());
-  const Array others = keep_axes(d, repeat(d.node.node(), Op::prod, {nonzero})) / nonzero;
-  const Array other_zeros = count(d, is_zero) - cast(is_zero, d.g.type());
-  // The last zero stays as a factor, for the sake of second derivatives.
-  const Array zero = where(is_zero, d.input(), 0);
-  const Array last_zero = keep_axes(d, repeat(d.node.node(), Op::sum, {zero})) - zero;
-  return keep_axes(d, d.g) * others *
-         where(equal(other_zeros, 0), 1, where(equal(other_zeros, 1), last_zero, 0));
+  Array result = cast(keep_axes(d, d.g), Type::f64);
+  Array factors = cast(d.input(), Type::f64);
+  for (const int axis : d.node.node().axes) {
+    result = result * (product_before(factors, axis) * flip(product_before(flip(factors, axis), axis), axis));
+    factors = insert_axis(d.g.builder().add({.op = Op::prod, .axes = {axis}}, {factors}), axis);
+  }
+  return result;
 }
 
 /// Of min and max. Ties share the gradient equally.
 Array extreme(const Backward& d) {
   const Array chosen = equal(d.input(), keep_axes(d, d.node));
-  return where(chosen, keep_axes(d, d.g) / count(d, chosen), 0);
+  const Array count = repeat(d.node.node(), Op::sum, {cast(chosen, d.g.type())});
+  return where(chosen, keep_axes(d, d.g / count), 0);
 }
 
 Array gather(const Backward& d) {
@@ -256,11 +263,10 @@ Array gather(const Backward& d) {
   }
 
   // One position in each row, as in cross-entropy: a comparison fuses where a scatter would not.
-  GraphBuilder& builder = d.g.builder();
-  const Array given = cast(d.node.operand(1), Type::i64);
-  const Array position = where(less(given, 0), given + builder.index({}, shape[axis]), given);
-  const Array g = node.padding ? where(equal(given, builder.index({}, *node.padding)), 0, d.g) : d.g;
-  return where(equal(positions(builder, shape, axis), position), g, 0);
+  // Looking the position up checks it, even if the value of the gather is never needed. Padding finds zero.
+  const Array numbers = positions(d.g.builder(), shape, axis) + 1;
+  const Array chosen = repeat(node, Op::gather, {stretch(numbers, shape), d.node.operand(1)});
+  return where(equal(numbers, chosen), d.g, 0);
 }
 
 Array scatter(const Backward& d) {
@@ -268,11 +274,13 @@ Array scatter(const Backward& d) {
   const Array where_to = d.node.operand(1);
   const bool adds = node.op == Op::scatter_add;
   if (d.first()) return adds ? d.g : repeat(node, Op::scatter, {d.g, where_to, zeros(d.g, where_to.shape())});
-  const Array g = repeat(node, Op::gather, {d.g, where_to});
+  const int axis = node.axes[0];
+  const Shape covered = with(where_to.shape(), axis, node.shape[axis]);
+  const Array g = repeat(node, Op::gather, {cut(d.g, Indices(covered.size()), covered), where_to});
   if (adds) return g;
   // Of several writes to one element, only the last counts.
-  const Array order = stretch(positions(d.g.builder(), where_to.shape(), node.axes[0]), where_to.shape());
-  const Array last = repeat(node, Op::scatter, {zeros(order, node.shape), where_to, order});
+  const Array order = stretch(positions(d.g.builder(), where_to.shape(), axis), where_to.shape());
+  const Array last = repeat(node, Op::scatter, {zeros(order, covered), where_to, order});
   return where(equal(repeat(node, Op::gather, {last, where_to}), order), g, 0);
 }
 

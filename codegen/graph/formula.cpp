@@ -9,11 +9,13 @@ Array call(Op op, std::initializer_list<Factor> operands) {
   }
   Arrays arrays;
   for (const Factor& operand : operands) {
-    arrays.push_back(operand.array
-                         ? operand.array
-                         : last.builder().literal(last.type(), from_real(last.type(), operand.number)));
+    arrays.push_back(operand.array ? operand.array : literal(last, operand.number));
   }
   return last.builder().add({.op = op}, arrays);
+}
+
+Array literal(Array like, double value) {
+  return like.builder().literal(like.type(), from_real(like.type(), value));
 }
 
 Array cast(Array x, Type type) {
@@ -28,7 +30,7 @@ Array stretch(Array x, const Shape& shape) {
   return x.shape() == shape ? x : x.builder().add({.op = Op::broadcast, .shape = shape}, {x});
 }
 
-Array zeros(Array like, const Shape& shape) { return stretch(like.builder().literal(like.type(), 0), shape); }
+Array zeros(Array like, const Shape& shape) { return stretch(literal(like, 0), shape); }
 
 Array reduce_to(Op op, Array x, const Shape& shape) {
   std::vector<int> axes;

@@ -15,10 +15,11 @@ struct Factor {
 };
 
 Array call(Op op, std::initializer_list<Factor> operands);
+/// Of the type of `like`.
+Array literal(Array like, double value);
 Array cast(Array x, Type type);
 Array reshape(Array x, const Shape& shape);
 Array stretch(Array x, const Shape& shape);
-/// Of the type of `like`.
 Array zeros(Array like, const Shape& shape);
 /// Reduces the axes along which `shape` would broadcast to `x`.
 Array reduce_to(Op op, Array x, const Shape& shape);
@@ -30,6 +31,8 @@ inline Array operator-(Factor a, Factor b) { return call(Op::subtract, {a, b}); 
 inline Array operator*(Factor a, Factor b) { return call(Op::multiply, {a, b}); }
 inline Array operator/(Factor a, Factor b) { return call(Op::divide, {a, b}); }
 inline Array operator-(Array a) { return call(Op::negative, {a}); }
+inline Array operator&(Array a, Array b) { return call(Op::bitwise_and, {a, b}); }
+inline Array operator|(Array a, Array b) { return call(Op::bitwise_or, {a, b}); }
 inline Array less(Factor a, Factor b) { return call(Op::less, {a, b}); }
 inline Array equal(Factor a, Factor b) { return call(Op::equal, {a, b}); }
 inline Array where(Array condition, Factor a, Factor b) { return call(Op::where, {condition, a, b}); }

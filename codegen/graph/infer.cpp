@@ -236,8 +236,11 @@ class Inference {
       default:
         expect_type(row_.name, operands_[0], row_.accepts);
         expect_type(row_.name, operands_[1], Types::integer);
-        node_.shape = rules::agree_off_axis(check_, shape(0), shape(1), only_axis(rank));
-        if (node_.op == Op::gather) break;
+        if (node_.op == Op::gather) {
+          node_.shape = rules::agree_off_axis(check_, shape(0), shape(1), only_axis(rank));
+          break;
+        }
+        rules::covered(check_, shape(0), shape(1), only_axis(rank));
         same_type(0, 2);
         same_shape(shape(1), shape(2));
         node_.shape = shape(0);

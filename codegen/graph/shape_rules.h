@@ -187,7 +187,7 @@ constexpr S squeeze(Check& check, const S& shape, const Axes& axes) {
   return reduce(check, shape, axes, false);
 }
 
-/// The shape of `b`, which must agree with `a` but for one axis. Gather and scatter use it.
+/// The shape of `b`, which must agree with `a` but for one axis.
 template <class Check, class S>
 constexpr S agree_off_axis(Check& check, const S& a, const S& b, int given) {
   if (!check.that(rank(a) == rank(b), "the ranks differ")) return b;
@@ -196,6 +196,18 @@ constexpr S agree_off_axis(Check& check, const S& a, const S& b, int given) {
   for (int k = 0; k < rank(a); ++k) {
     if (k != along) result[k] = check.same(a[k], b[k], "the extents of another axis differ");
   }
+  return result;
+}
+
+/// The leading part of `x` that `indices` cover on the axes other than theirs.
+template <class Check, class S>
+constexpr S covered(Check& check, const S& x, const S& indices, int given) {
+  if (!check.that(rank(x) == rank(indices), "the ranks differ")) return x;
+  const int along = axis(check, given, rank(x));
+  S result = indices;
+  result[along] = x[along];
+  for (int k = 0; k < rank(x); ++k)
+    check.at_most(result[k], x[k], "the indices are longer than the tensor on another axis");
   return result;
 }
 

@@ -3,8 +3,8 @@
 #include "sinter/dsl/ops/elementwise.h"
 
 #include <cmath>
-#include <numbers>
 
+#include "sinter/codegen/gradient/slopes.h"
 #include "sinter/dsl/ops/creation.h"
 #include "sinter/dsl/ops/support.h"
 
@@ -41,9 +41,6 @@ Array integer_power(Array base, Array exponent) {
   return is_signed(base.type()) ? where(less(exponent, 0) & not_equal(abs(base), 1), 0, result) : result;
 }
 
-/// The factor that an activation multiplies by its gate. Where that is long since zero, this is finite.
-Array finite_below(Array x) { return where(less(x, -1e4), -1e4, x); }
-
 }  // namespace
 
 Array pow(const Operand& a, const Operand& b) {
@@ -58,19 +55,35 @@ Array pow(const Operand& a, const Operand& b) {
       exponent != nullptr && (*exponent == 2 || *exponent == 3)) {
     return pow(a, static_cast<int>(*exponent));
   }
-  return is_float(type) ? cast(apply(Op::pow, {x[0], x[1]}), type) : integer_power(x[0], x[1]);
+  if (!is_float(type)) return integer_power(x[0], x[1]);
+  const Array general = apply(Op::pow, {x[0], x[1]});
+  if (b.array() != nullptr) return cast(general, type);
+  // A number gives the same bits whether it is known now or only at run time.
+  Array result = general;
+  for (const int exponent : {2, 3})
+    result = where(equal(x[1], exponent), fixed_power(x[0], exponent), result);
+  return cast(with_gradient_of(result, general), type);
 }
 
 Array logaddexp(const Operand& a, const Operand& b) {
   const auto [type, x] = unify("logaddexp", {a, b}, Halves::widen);
   expect_type("logaddexp", x[0], Types::floating);
-  const Array excess = where(equal(x[0], x[1]), std::numbers::ln2, log1p(exp(-abs(x[0] - x[1]))));
-  return cast(maximum(x[0], x[1]) + excess, type);
+  // One choice orders both, so that at a tie the formula is still a smooth function of each.
+  const Array ascends = less(x[0], x[1]);
+  const Array high = where(ascends, x[1], x[0]);
+  const Array low = where(ascends, x[0], x[1]);
+  const Array gap = where(equal(low, high) & isinf(high), 0, low - high);
+  return cast(high + log1p(exp(gap)), type);
 }
 
 Array clip(Array x, const Operand& low, const Operand& high) {
   const auto [type, wide] = unify("clip", {x, low, high}, Halves::widen);
-  return cast(minimum(maximum(wide[0], wide[1]), wide[2]), type);
+  const Array raised = maximum(wide[0], wide[1]);
+  const Array clipped = minimum(raised, wide[2]);
+  if (!is_float(type)) return clipped;
+  // At a bound, the whole gradient goes to x.
+  const Array chosen = where(less(wide[2], raised), wide[2], where(less(wide[0], wide[1]), wide[1], wide[0]));
+  return cast(with_gradient_of(clipped, chosen), type);
 }
 
 Array isclose(Array a, Array b, const Operand& rtol, const Operand& atol, bool equal_nan) {
@@ -102,43 +115,5 @@ Array logical_not(Array x) { return bitwise_invert(cast(x, Type::boolean)); }
 Array positive(Array x) { return x; }
 Array square(Array x) { return x * x; }
 Array reciprocal(Array x) { return cast(1 / widen_float("reciprocal", x), x.type()); }
-
-Array relu(Array x) {
-  expect_type("relu", x, Types::numeric);
-  const Array y = maximum(x, as_array(x.builder(), 0, x.type()));
-  // From the result, so that the backward pass need not keep x too.
-  x.builder().set_gradient(y, {{x}, [y](Array g) { return Arrays{where(less(0, y), g, 0)}; }, true});
-  return y;
-}
-
-Array leaky_relu(Array x, const Operand& slope) {
-  const Arrays wide = unify("leaky_relu", {x, slope}, Halves::widen).arrays;
-  return cast(where(less(0, wide[0]), wide[0], wide[0] * wide[1]), x.type());
-}
-
-Array silu(Array x) {
-  const Array wide = widen_float("silu", x);
-  return cast(finite_below(wide) * sigmoid(wide), x.type());
-}
-
-Array softplus(Array x) {
-  const Array wide = widen_float("softplus", x);
-  const Array y = maximum(wide, 0) + log1p(exp(-abs(wide)));
-  // The two kinks at zero cancel, which their second derivatives cannot know.
-  x.builder().set_gradient(y, {{wide}, [wide](Array g) { return Arrays{g * sigmoid(wide)}; }, true});
-  return cast(y, x.type());
-}
-
-Array gelu(Array x) {
-  const Array wide = widen_float("gelu", x);
-  return cast(finite_below(wide) * 0.5 * (1 + erf(wide * (std::numbers::sqrt2 / 2))), x.type());
-}
-
-Array gelu_tanh(Array x) {
-  // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the negative tail.
-  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const Array wide = finite_below(widen_float("gelu_tanh", x));
-  return cast(wide * sigmoid(wide * (kScale + kScale * 0.044715 * square(wide))), x.type());
-}
 
 }  // namespace sinter::ops

@@ -38,14 +38,21 @@ Array write_slices(Op op, std::string_view operation, Array base, Array indices,
   return write(op, base, where_to, reshape(slices, where_to.shape()), axis, padding);
 }
 
+Array leading_part(Array x, const Shape& shape) {
+  for (int k = 0; k < x.rank(); ++k) {
+    if (shape[k] != x.extent(k)) x = narrow(x, k, 0, shape[k]);
+  }
+  return x;
+}
+
 Array write_elements(Op op, Array base, Array indices, const Operand& values, int axis,
                      PaddingIndex padding) {
-  const std::string_view operation = name_of(op);
-  ShapeCheck(operation, {base, indices}).that(base.rank() == indices.rank(), "the ranks differ");
-  Shape shape = base.shape();
-  shape[checked_axis(operation, base, axis)] = indices.extent(axis);
-  const Array elements = as_array(base.builder(), values, base.type(), operation);
-  return write(op, base, stretch(indices, shape, operation), stretch(elements, shape, operation), axis,
+  const Array elements = as_array(base.builder(), values, base.type(), name_of(op));
+  ShapeCheck check(name_of(op), {base, indices, elements});
+  rules::scatter(check, base.shape(), indices.shape(), elements.shape(), axis);
+  const Shape& shape = indices.shape();
+  return write(op, base, indices,
+               elements.rank() == 0 ? stretch(elements, shape) : leading_part(elements, shape), axis,
                padding);
 }
 
@@ -65,6 +72,13 @@ Array take_along_axis(Array x, Array indices, int axis, PaddingIndex padding) {
   shape[rules::axis(check, axis, x.rank())] = x.extent(axis);
   return x.builder().add({.op = Op::gather, .axes = {axis}, .padding = padding},
                          {stretch(x, shape), indices});
+}
+
+Array gather(Array x, Array indices, int axis, PaddingIndex padding) {
+  expect_type("gather", indices, Types::integer);
+  ShapeCheck check("gather", {x, indices});
+  return take_along_axis(leading_part(x, rules::covered(check, x.shape(), indices.shape(), axis)), indices,
+                         axis, padding);
 }
 
 Array index_add(Array base, Array indices, const Operand& values, int axis, PaddingIndex padding) {

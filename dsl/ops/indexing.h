@@ -14,11 +14,14 @@ using PaddingIndex = std::optional<std::int64_t>;
 Array take(Array x, Array indices, int axis, PaddingIndex padding = {});
 /// The operands have one rank, and broadcast on the other axes.
 Array take_along_axis(Array x, Array indices, int axis, PaddingIndex padding = {});
+/// The result is shaped like `indices`, which may cover just a leading part of `x` on the other axes.
+Array gather(Array x, Array indices, int axis, PaddingIndex padding = {});
 
 /// The inverses of `take`: `values` broadcast to the shape that it would give.
 Array index_add(Array base, Array indices, const Operand& values, int axis, PaddingIndex padding = {});
 Array index_copy(Array base, Array indices, const Operand& values, int axis, PaddingIndex padding = {});
-/// The inverses of `take_along_axis`. Repeated indices apply in order.
+/// The inverses of `gather`. `values` is a scalar, or at least as long as `indices` on each axis.
+/// Repeated indices apply in order.
 Array scatter_add(Array base, Array indices, const Operand& values, int axis, PaddingIndex padding = {});
 Array scatter(Array base, Array indices, const Operand& values, int axis, PaddingIndex padding = {});
 

@@ -66,7 +66,7 @@ Array vecdot(Array a, Array b, int axis) {
 
 Array outer(Array a, Array b) {
   ShapeCheck("outer", {a, b}).that(a.rank() == 1 && b.rank() == 1, "expected two vectors");
-  return expand_dims(a, {1}) * b;
+  return cast(sum_of_products(expand_dims(a, {1}), b, {}, "outer"), product_type(a.type()));
 }
 
 }  // namespace sinter::ops

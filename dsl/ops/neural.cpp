@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sinter/codegen/gradient/slopes.h"
 #include "sinter/dsl/ops/creation.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/linear_algebra.h"
@@ -32,17 +33,26 @@ Array normalise(std::string_view operation, Array wide, Type type, const Axes& a
   return gain ? y * parameter(operation, gain, type, y.shape()) : y;
 }
 
+/// The probabilities, less 1 at the label. There it is minus the sum of the others, which does not cancel.
+Array cross_entropy_slope(const Exponentials& e, Array classes, int axis) {
+  const Array numbers = positions(classes.builder(), e.terms.shape(), axis);
+  // Looking the labels up checks them, even if the loss itself is never needed.
+  const Array is_label = equal(numbers, take_along_axis(numbers, classes, axis));
+  const Array others = sum(where(is_label, 0, e.terms), {axis}, true);
+  return with_gradient_of(where(is_label, -others, e.terms) * (1 / e.total), e.terms / e.total);
+}
+
 }  // namespace
 
 Array softmax(Array x, const Axes& axes) {
-  const auto [top, terms, total] = shifted_exponentials(widen_for_axes("softmax", x, axes), axes);
+  const auto [top, shifted, terms, total] = shifted_exponentials(widen_for_axes("softmax", x, axes), axes);
   return cast(terms * (1 / total), x.type());
 }
 
 Array log_softmax(Array x, const Axes& axes) {
-  const Array wide = widen_for_axes("log_softmax", x, axes);
-  const auto [top, terms, total] = shifted_exponentials(wide, axes);
-  return cast(wide - top - log(total), x.type());
+  const auto [top, shifted, terms, total] =
+      shifted_exponentials(widen_for_axes("log_softmax", x, axes), axes);
+  return cast(shifted - log(total), x.type());
 }
 
 Array layer_norm(Array x, const Axes& axes, Array gain, Array bias, const Operand& epsilon) {
@@ -69,10 +79,15 @@ Array cross_entropy(Array logits, Array targets, int axis, PaddingIndex ignored)
   check.that(targets.rank() == x.rank() - 1, "the targets must lack the axis of the classes");
   const Array labels = expand_dims(targets, {axis});
   rules::agree_off_axis(check, x.shape(), labels.shape(), axis);
-  const auto [top, terms, total] = shifted_exponentials(x, {axis});
-  Array loss = top - take_along_axis(x, labels, axis, ignored) + log(total);
-  if (ignored) loss = where(equal(cast(labels, Type::i64), *ignored), 0, loss);
-  return cast(squeeze(loss, {axis}), logits.type());
+  const bool may_ignore = ignored && (*ignored >= 0 || is_signed(labels.type()));
+  const Array skipped =
+      may_ignore ? equal(cast(labels, Type::i64), *ignored) : x.builder().literal(Type::boolean, 0);
+  // Unsigned, a negative label is out of range, and does not count from the end.
+  const Array classes = cast(where(skipped, 0, labels), Type::u64);
+  const Exponentials e = shifted_exponentials(x, {axis});
+  const Array loss = with_slope(e.top - take_along_axis(x, classes, axis) + log(e.total), x,
+                                [=] { return cross_entropy_slope(e, classes, axis); });
+  return cast(squeeze(where(skipped, 0, loss), {axis}), logits.type());
 }
 
 Array attention(Array q, Array k, Array v, const AttentionOptions& options) {
@@ -121,16 +136,17 @@ Array attention(Array q, Array k, Array v, const AttentionOptions& options) {
               cast(1 / sqrt(as_array(builder, codegen::max(q.extent(-1), 1), Type::f64)), s.type()));
   if (options.softcap > 0) s = options.softcap * tanh(s * (1 / options.softcap));
   if (bias) s = s + bias;
-  const Array top = stop_gradient(reduce(Op::max, select(s, -HUGE_VAL, {}), {-1}, true));
+  Array top = stop_gradient(reduce(Op::max, select(s, -HUGE_VAL, {}), {-1}, true));
+  // A bias may hide every key. The weights of that row must be zeros, since the gradient multiplies by them.
+  if (bias) top = where(equal(top, -HUGE_VAL), 0, top);
   const Array e = exp(s - top);
   const Array total = reduce(Op::sum, select(e, 0, {}), {-1}, true);
   const Array weighted =
       reduce(Op::sum, select(expand_dims(e, {-1}) * widen(expand_dims(v, {-3})), 0, {-1}), {-2}, false);
   Array result = weighted * (1 / total);
-  if (bias) {
-    result = where(equal(top, -HUGE_VAL), 0, result);
-  } else if (!conditions.empty() || !builder.facts().nonnegative(keys - 1)) {
-    result = where(equal(total, 0), 0, result);
+  if (bias || !conditions.empty() || !builder.facts().nonnegative(keys - 1)) {
+    const Array sees_nothing = equal(total, 0);
+    result = where(sees_nothing, 0, weighted * (1 / where(sees_nothing, 1, total)));
   }
   return cast(reshape(result, shape), q.type());
 }

@@ -15,9 +15,13 @@ Array log_softmax(Array x, const Axes& axes);
 Array layer_norm(Array x, const Axes& axes, Array gain = {}, Array bias = {}, const Operand& epsilon = 1e-5);
 Array rms_norm(Array x, const Axes& axes, Array gain = {}, const Operand& epsilon = 1e-5);
 
+/// As in PyTorch.
+inline constexpr std::int64_t kIgnoredLabel = -100;
+
 /// One loss for each row of logits. `targets` holds class indices and lacks `axis`, or holds probabilities
-/// and is shaped like the logits. A target equal to `ignored` gives zero.
-Array cross_entropy(Array logits, Array targets, int axis = -1, PaddingIndex ignored = {});
+/// and is shaped like the logits. A target equal to `ignored` gives zero, and any other negative one is an
+/// error.
+Array cross_entropy(Array logits, Array targets, int axis = -1, PaddingIndex ignored = kIgnoredLabel);
 
 struct AttentionOptions {
   Array

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "sinter/codegen/gradient/slopes.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/support.h"
 #include "sinter/dsl/ops/views.h"
@@ -77,9 +78,15 @@ Array reduce(Op op, Array x, const Axes& axes, bool keepdims) {
 }
 
 Exponentials shifted_exponentials(Array x, const Axes& axes) {
-  const Array top = stop_gradient(reduce(Op::max, x, axes, true));
-  const Array terms = exp(x - top);
-  return {top, terms, reduce(Op::sum, terms, axes, true)};
+  const auto add_up = [&](Array terms) { return reduce(Op::sum, terms, axes, true); };
+  const Array greatest = stop_gradient(reduce(Op::max, x, axes, true));
+  // The gradient of an element that holds nearly all the weight is a difference that cancels, as 1 - p does.
+  // As the shift, that element gets minus the sum of the others' gradients instead, which is the same number.
+  const Array dominates = equal(x, greatest) & less(add_up(exp(x - greatest)), 2);
+  const Array top = with_gradient_of(greatest, add_up(gradient_only_where(dominates, x)));
+  const Array shifted = gradient_only_where(logical_not(dominates), x - top);
+  const Array terms = exp(shifted);
+  return {top, shifted, terms, add_up(terms)};
 }
 
 Array sum(Array x, const Axes& axes, bool keepdims) { return accumulate(Op::sum, x, axes, keepdims); }
@@ -112,12 +119,14 @@ Array var(Array x, const Axes& axes, bool keepdims, const Operand& correction) {
 }
 
 Array stddev(Array x, const Axes& axes, bool keepdims, const Operand& correction) {
-  return cast(sqrt(wide_variance("stddev", x, axes, keepdims, correction)), x.type());
+  const Array variance = wide_variance("stddev", x, axes, keepdims, correction);
+  // The root is infinitely steep at zero, where equal values have a gradient of zero.
+  return cast(sqrt(gradient_only_where(not_equal(variance, 0), variance)), x.type());
 }
 
 Array logsumexp(Array x, const Axes& axes, bool keepdims) {
   const Shape shape = reduced_shape("logsumexp", x, axes, keepdims);
-  const auto [top, terms, total] = shifted_exponentials(widen_float("logsumexp", x), axes);
+  const auto [top, shifted, terms, total] = shifted_exponentials(widen_float("logsumexp", x), axes);
   return cast(reshape(where(isinf(top), top, top + log(total)), shape), x.type());
 }
 

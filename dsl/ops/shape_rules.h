@@ -52,6 +52,15 @@ constexpr S take_along_axis(Check& check, const S& x, const S& indices, int give
   return broadcast(check, others, indices);
 }
 
+template <class Check, class S>
+constexpr S scatter(Check& check, const S& base, const S& indices, const S& values, int given) {
+  covered(check, base, indices, given);
+  if (!check.that(rank(values) == 0 || rank(values) == rank(indices), "the ranks differ")) return base;
+  for (int k = 0; k < rank(values); ++k)
+    check.at_most(indices[k], values[k], "the indices are longer than the values");
+  return base;
+}
+
 /// The shape of a convolution, but with the spatial extents of `x`. `window_count` gives the right ones.
 template <class Check, class S>
 constexpr S conv_channels(Check& check, const S& x, const S& weight, Layout layout,

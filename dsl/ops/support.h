@@ -59,6 +59,7 @@ Array add_bias(std::string_view operation, Array sums, Array bias, Type type);
 /// `exp(x - top)` and its sum over some axes, where `top` is their maximum. The reductions keep their axes.
 struct Exponentials {
   Array top;
+  Array shifted;  ///< `x - top`.
   Array terms;
   Array total;
 };

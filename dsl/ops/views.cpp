@@ -106,10 +106,11 @@ Array sliding_window(Array x, int axis, const IndexExpr& size, std::int64_t step
 Array diagonal(Array x, int first, int second) {
   ShapeCheck check("diagonal", {x});
   rules::axis_set(check, Axes{first, second}, x.rank());
-  check.same(x.extent(first), x.extent(second), "the two extents differ");
+  const IndexExpr length = x.builder().facts().reduce(codegen::min(x.extent(first), x.extent(second)));
   first = checked_axis("diagonal", x, first);
   second = checked_axis("diagonal", x, second);
   x = moveaxis(moveaxis(x, std::max(first, second), -1), std::min(first, second), -2);
+  x = narrow(x, x.rank() - 2, 0, length);
   return squeeze(take_along_axis(x, positions(x.builder(), x.shape(), -2), -1), {-1});
 }
 

@@ -63,7 +63,7 @@ Array tile(Array x, Indices repetitions);
 Array repeat(Array x, const IndexExpr& count, int axis);
 Array tril(Array x, const IndexExpr& diagonal = 0);
 Array triu(Array x, const IndexExpr& diagonal = 0);
-/// The main diagonal of two axes of one extent, which are replaced by a new last axis.
+/// The main diagonal of two axes, which are replaced by a new last axis.
 Array diagonal(Array x, int first = -2, int second = -1);
 
 }  // namespace sinter::ops

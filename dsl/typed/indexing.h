@@ -23,20 +23,32 @@ inline constexpr auto taken = [](Check& check, const Spec& x, const Spec& indice
   return Spec{x.type, take(check, x.shape, indices.shape, given)};
 };
 
-inline constexpr auto gathered = [](Check& check, const Spec& x, const Spec& indices, int given,
-                                    const auto&...) {
+inline constexpr auto taken_along = [](Check& check, const Spec& x, const Spec& indices, int given,
+                                       const auto&...) {
   check.accepts(Types::integer, indices);
   return Spec{x.type, take_along_axis(check, x.shape, indices.shape, given)};
 };
 
-/// The inverse of a way of reading.
-template <auto& Read>
-inline constexpr auto written =
-    [](Check& check, const Spec& base, const Spec& indices, const Spec& values, int given, const auto&...) {
-      check.same_type(base, values);
-      broadcast_to(check, values.shape, Read(check, base, indices, given).shape);
-      return base;
-    };
+inline constexpr auto gathered = [](Check& check, const Spec& x, const Spec& indices, int given,
+                                    const auto&...) {
+  check.accepts(Types::integer, indices);
+  covered(check, x.shape, indices.shape, given);
+  return Spec{x.type, indices.shape};
+};
+
+inline constexpr auto written = [](Check& check, const Spec& base, const Spec& indices, const Spec& values,
+                                   int given, const auto&...) {
+  check.same_type(base, values);
+  broadcast_to(check, values.shape, taken(check, base, indices, given).shape);
+  return base;
+};
+
+inline constexpr auto scattered = [](Check& check, const Spec& base, const Spec& indices, const Spec& values,
+                                     int given, const auto&...) {
+  check.accepts(Types::integer, indices);
+  check.same_type(base, values);
+  return Spec{base.type, scatter(check, base.shape, indices.shape, values.shape, given)};
+};
 
 inline constexpr auto one_hot = [](Check& check, auto indices, StaticExtent classes, Type type) {
   check.accepts(Types::integer, indices);
@@ -58,7 +70,7 @@ inline constexpr auto one_hot = [](Check& check, auto indices, StaticExtent clas
 #define SINTER_WRITE(name, rule)                                                               \
   template <int Axis = detail::kOnlyAxis, Tensorlike X, Tensorlike I, class V>                 \
   [[nodiscard]] auto name(X&& base, I&& indices, V&& values, ops::PaddingIndex padding = {}) { \
-    return detail::call<ops::name, detail::rules::written<detail::rules::rule>>(               \
+    return detail::call<ops::name, detail::rules::rule>(                                       \
         SINTER_FORWARD(base), SINTER_FORWARD(indices),                                         \
         detail::operand<element_t<X>>(SINTER_FORWARD(values)), detail::AxisOf<X, Axis>(),      \
         detail::padding_leaf(padding));                                                        \
@@ -68,14 +80,16 @@ inline constexpr auto one_hot = [](Check& check, auto indices, StaticExtent clas
 // The axes of the indices replace the axis.
 SINTER_READ(take, take, taken, detail::kOnlyAxis)
 SINTER_READ(index_select, take, taken, detail::kOnlyAxis)
-SINTER_WRITE(index_add, taken)
-SINTER_WRITE(index_copy, taken)
+SINTER_WRITE(index_add, written)
+SINTER_WRITE(index_copy, written)
 
-// The indices have the operand's rank, and give the position along the axis. Repeated ones apply in order.
-SINTER_READ(take_along_axis, take_along_axis, gathered, -1)
-SINTER_READ(gather, take_along_axis, gathered, detail::kOnlyAxis)
-SINTER_WRITE(scatter_add, gathered)
-SINTER_WRITE(scatter, gathered)
+// The indices have the operand's rank, and give the position along the axis. On the other axes they broadcast.
+SINTER_READ(take_along_axis, take_along_axis, taken_along, -1)
+
+// Likewise, but nothing broadcasts: shorter indices cover a leading part. Repeated ones apply in order.
+SINTER_READ(gather, gather, gathered, detail::kOnlyAxis)
+SINTER_WRITE(scatter_add, scattered)
+SINTER_WRITE(scatter, scattered)
 // clang-format on
 
 #undef SINTER_READ

@@ -206,7 +206,7 @@ template <int... Axes, Tensorlike X, class... Rest>
 
 /// One loss for each row. The targets are class indices, of which `ignored` gives zero, or probabilities.
 template <int Axis = -1, Tensorlike X, Tensorlike Y>
-[[nodiscard]] auto cross_entropy(X&& logits, Y&& targets, ops::PaddingIndex ignored = {}) {
+[[nodiscard]] auto cross_entropy(X&& logits, Y&& targets, ops::PaddingIndex ignored = ops::kIgnoredLabel) {
   return detail::call<ops::cross_entropy, detail::rules::cross_entropy>(
       SINTER_FORWARD(logits), SINTER_FORWARD(targets), detail::Known<Axis>(), detail::padding_leaf(ignored));
 }

@@ -148,8 +148,9 @@ inline constexpr auto triangle = [](Check& check, const Spec& x, auto /*diagonal
 };
 inline constexpr auto diagonal = [](Check& check, const auto& x, int first, int second) {
   StaticShape shape = reduce(check, x.shape, std::array{first, second}, false);
-  shape.push_back(check.same(x.shape[axis(check, first, rank(x.shape))],
-                             x.shape[axis(check, second, rank(x.shape))], "not square"));
+  const StaticExtent rows = x.shape[axis(check, first, rank(x.shape))];
+  const StaticExtent columns = x.shape[axis(check, second, rank(x.shape))];
+  shape.push_back({std::min(rows.value, columns.value), rows.known && columns.known});
   return Spec{x.type, shape};
 };
 
@@ -354,7 +355,7 @@ template <Tensorlike X, detail::Integerlike N = detail::Zero>
   return detail::call<ops::triu, detail::rules::triangle>(SINTER_FORWARD(x), detail::position(diagonal));
 }
 
-/// The main diagonal of two axes of one extent, as a new last axis.
+/// The main diagonal of two axes, as a new last axis.
 template <int First = -2, int Second = -1, Tensorlike X>
 [[nodiscard]] auto diagonal(X&& x) {
   return detail::call<ops::diagonal, detail::rules::diagonal>(SINTER_FORWARD(x), detail::Known<First>(),

@@ -217,7 +217,8 @@ Array indexing(Generator& g) {
   shape[axis] = g.extent(2 * length);
   const Array indices = g.indices(shape, x.extent(axis), padding);
   if (choice == 1) return take_along_axis(x, indices, axis, padding);
-  return (choice == 3 ? scatter : scatter_add)(x, indices, g.operand(x.type(), shape), axis, padding);
+  return (choice == 3 ? scatter : scatter_add)(
+      x, indices, full(g.builder, x.type(), shape, g.operand(x.type(), shape)), axis, padding);
 }
 
 Array scanning(Generator& g) {

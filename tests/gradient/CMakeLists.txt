@@ -1,4 +1,5 @@
-sinter_add_test(gradient_test sinter_sinter)
+find_library(MPFR_LIBRARY mpfr REQUIRED)
+sinter_add_test(gradient_test sinter_sinter ${MPFR_LIBRARY})
 
 add_test(NAME training COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/training_test.py)
 set(environment FASHION_MNIST=$<TARGET_FILE:fashion_mnist>)

@@ -9,6 +9,9 @@ namespace {
 
 using namespace ops;
 using codegen::gradients;
+using ::testing::Each;
+using ::testing::IsNan;
+using ::testing::Not;
 using Gradient = Bench;
 
 Array total(Array x) { return sum(x, every_axis(x)); }
@@ -136,12 +139,73 @@ TEST_F(Gradient, OfAttentionIgnoresWhatItMasks) {
   EXPECT_THAT(values(g[1]), near({1, 0}));
 }
 
+TEST_F(Gradient, OfAttentionIgnoresARowThatItsBiasHides) {
+  const Array q = input({2, 2}, {1, 0, 0, 1});
+  const Array k = input({2, 2}, {1, 0, 0, 1});
+  const Array v = input({2, 2}, {1, 2, 3, 4});
+  const Array bias = input({2, 2}, {0, 0, -HUGE_VAL, -HUGE_VAL});
+  const Arrays g = gradients(total(attention(q, k, v, {.bias = bias})), {q, k, v, bias});
+  EXPECT_THAT(values(g[0]), near({-0.6256, 0.6256, 0, 0}, 1e-4));
+  EXPECT_THAT(values(g[1]), near({-0.6256, 0, 0.6256, 0}, 1e-4));
+  EXPECT_THAT(values(g[2]), near({0.6698, 0.6698, 0.3302, 0.3302}, 1e-4));
+  EXPECT_THAT(values(g[3]), near({-0.8847, 0.8847, 0, 0}, 1e-4));
+  EXPECT_THAT(values(gradients(total(square(g[1])), {q})[0]), Each(Not(IsNan())));
+}
+
+TEST_F(Gradient, IsFiniteAtDegeneratePoints) {
+  const auto twice = [&](const Reals& at, const auto& f) {
+    const Array x = list(at);
+    const Array slope = gradients(total(f(x)), {x})[0];
+    EXPECT_THAT(values(gradients(total(square(slope + 1)), {x})[0]), Each(Not(IsNan())));
+    return values(slope);
+  };
+  EXPECT_THAT(twice({5, 5}, [](Array x) { return stddev(x, {0}, false, 1); }), ElementsAre(0, 0));
+  EXPECT_THAT(twice({5, 5}, [](Array x) { return layer_norm(x, {0}); }), ElementsAre(0, 0));
+  EXPECT_THAT(twice({0, -HUGE_VAL}, [](Array x) { return hypot(x, 0); }), ElementsAre(0, -1));
+  EXPECT_THAT(twice({0, HUGE_VAL}, [](Array x) { return atan2(x, 0); }), ElementsAre(0, 0));
+  EXPECT_THAT(twice({0}, [](Array x) { return pow(x, 0) + pow(x, 4) + pow(0, x + 2); }), ElementsAre(0));
+  EXPECT_THAT(twice({-HUGE_VAL, -HUGE_VAL}, [](Array x) { return logsumexp(x, {0}); }), ElementsAre(0, 0));
+  EXPECT_THAT(twice({-HUGE_VAL, 3}, [](Array x) { return logsumexp(x, {0}); }), ElementsAre(0, 1));
+  EXPECT_THAT(twice({-HUGE_VAL, 3}, [](Array x) { return logaddexp(-HUGE_VAL, x); }), ElementsAre(0, 1));
+  for (const auto function : {silu, gelu, gelu_tanh, softplus}) {
+    EXPECT_THAT(twice({-HUGE_VAL, HUGE_VAL}, function), ElementsAre(0, 1));
+  }
+  for (const auto function : {ops::tanh, sigmoid, ops::erf, ops::atan}) {
+    EXPECT_THAT(twice({-HUGE_VAL, HUGE_VAL}, function), ElementsAre(0, 0));
+  }
+  const Array columns = input({3, 2}, {1, 5, 2, 5, 4, 5});
+  EXPECT_THAT(values(gradients(mean(stddev(columns, {0}, false, 1), {0}), {columns})[0]),
+              near({-0.21821789, 0, -0.05455447, 0, 0.27277237, 0}, 1e-8));
+}
+
+TEST_F(Gradient, KeepsItsTailsAndItsCurvatureAtTies) {
+  const auto slope = [&](Array y, Array x) { return gradients(total(y), {x})[0]; };
+  const Array large = list({1e22, 1e30}, Type::f32);
+  EXPECT_THAT(values(slope(acosh(large), large) * large), near({1, 1}, 1e-6));
+  const Array tie = list({0, 1e-3});
+  EXPECT_THAT(values(slope(slope(logaddexp(tie, 0), tie), tie)), near({0.25, 0.25}, 1e-7));
+  const Array tails = list({-38, 38});
+  EXPECT_THAT(values(slope(slope(softplus(tails), tails), tails)),
+              near({3.13913279205e-17, 3.13913279205e-17}, 1e-28));
+}
+
+TEST_F(Gradient, OfCrossEntropyChecksLabelsAndSkipsIgnoredRows) {
+  const Array x = input({2, 2}, {0, 0, NAN, -HUGE_VAL});
+  const auto gradient = [&](const Reals& labels) {
+    return values(gradients(total(cross_entropy(x, list(labels, Type::i32))), {x})[0]);
+  };
+  EXPECT_THAT(gradient({1, -100}), ElementsAre(0.5, -0.5, 0, 0));
+  EXPECT_ERROR(gradient({-1, 0}), "bad index -1");
+  EXPECT_ERROR(gradient({2, 0}), "bad index 2");
+}
+
 TEST_F(Gradient, HandlesZerosAndTies) {
   const Array x = input({3, 2}, {0, 5, 0, 0, 2, 2}, Type::bf16);
   const auto gradient = [&](Array y) { return values(gradients(total(y), {x})[0]); };
   EXPECT_THAT(gradient(prod(x, {1})), ElementsAre(5, 0, 0, 0, 2, 2));
   EXPECT_THAT(gradient(max(x, {1})), ElementsAre(0, 1, 0.5, 0.5, 0.5, 0.5));
   EXPECT_THAT(gradient(relu(x) + stop_gradient(x)), ElementsAre(0, 1, 0, 0, 1, 1));
+  EXPECT_THAT(gradient(clip(x, 0, 2)), ElementsAre(1, 0, 1, 1, 1, 1));
   EXPECT_THAT(gradient(cumulative_prod(x, 1)), ElementsAre(6, 0, 1, 0, 3, 2));
 }
 

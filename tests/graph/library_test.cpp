@@ -55,6 +55,8 @@ TEST_P(Library, Rearranges) {
   EXPECT_THAT(values(tile(x, {2})), ElementsAre(0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5));
   EXPECT_THAT(values(repeat(x, 2, 0)), ElementsAre(0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5));
   EXPECT_THAT(values(triu(x + 1, index(1))), ElementsAre(0, 2, 3, 0, 0, 6));
+  EXPECT_THAT(values(diagonal(x)), ElementsAre(0, 4));
+  EXPECT_THAT(values(diagonal(matrix_transpose(x))), ElementsAre(0, 4));
   EXPECT_THAT(values(sliding_window(flatten(x), 0, 2, 2, 3)), ElementsAre(0, 3, 2, 5));
   EXPECT_THAT(values(stack(split_evenly(x, 0, 2), -1)), ElementsAre(0, 3, 1, 4, 2, 5));
   EXPECT_THAT(values(broadcast_to(slice(x, {Range{0, index(1)}}), {2, 3})), ElementsAre(0, 1, 2, 0, 1, 2));
@@ -99,6 +101,35 @@ TEST_P(Library, Indexes) {
   EXPECT_ERROR(values(take(x, list({3}, Type::i64), 0)), "bad index 3");
 }
 
+TEST_P(Library, GathersAndScattersOnlyWhatTheIndicesCover) {
+  const Array x = counting({3, 2});
+  const Array one_row = input({1, 1}, {1}, Type::i64);
+  EXPECT_THAT(values(gather(x, one_row, 1)), ElementsAre(1));
+  EXPECT_THAT(values(take_along_axis(x, one_row, 1)), ElementsAre(1, 3, 5));
+  EXPECT_THAT(values(scatter(x, one_row, input({1, 1}, {9}), 1)), ElementsAre(0, 9, 2, 3, 4, 5));
+  const Array two_rows = input({2, 1}, {1, 0}, Type::i64);
+  EXPECT_THAT(values(scatter_add(x, two_rows, x + 10, 1)), ElementsAre(0, 11, 14, 3, 4, 5));
+  EXPECT_ERROR(values(scatter(x, two_rows, input({1, 1}), 1)), "the indices are longer than the values");
+}
+
+TEST_P(Library, StretchesNothingInAGather) {
+  EXPECT_ERROR(values(gather(counting({1, 2}), input({2, 1}, {1, 0}, Type::i64), 1)),
+               "the indices are longer than the tensor");
+}
+
+TEST_P(Library, TakesNoNegativeLabelForAClass) {
+  const Array logits = input({1, 200});
+  EXPECT_THAT(values(cross_entropy(logits, list({-100}, Type::i8))), ElementsAre(0));
+  EXPECT_ERROR(values(cross_entropy(logits, list({-1}, Type::i32))), "bad index -1");
+  EXPECT_ERROR(values(cross_entropy(logits, list({-100}, Type::i32), -1, 7)), "bad index -100");
+}
+
+TEST_P(Library, GivesOnePowerForALiteralAndAVariable) {
+  const Array x = input({40}, {}, Type::f32);
+  EXPECT_EQ(values(pow(x, 3)), values(pow(x, Scalar{input({}, {3})})));
+  EXPECT_EQ(values(pow(x, 3)), values(pow(x, list({0, 0, 0}).extent(0))));
+}
+
 TEST_P(Library, ScansAndSorts) {
   const Array x = list({2, NAN, -0.0, -7, 0, 2}, Type::f16);
   EXPECT_THAT(values(argsort(x, 0)), ElementsAre(3, 2, 4, 0, 5, 1));
@@ -124,7 +155,15 @@ TEST_P(Library, Contracts) {
   EXPECT_THAT(values(einsum("ii", {matmul(a, b)})), ElementsAre(50));
   EXPECT_THAT(values(einsum("...j, j", {a, list({1, 0, 1})})), ElementsAre(2, 8));
   EXPECT_THAT(values(matmul(list({255, 255}, Type::u8), list({-128, -128}, Type::i8))), ElementsAre(-65280));
+  EXPECT_THAT(values(outer(list({200}, Type::u8), list({-100, 2}, Type::i8))), ElementsAre(-20000, 400));
   EXPECT_ERROR(values(matmul(a, a)), "matmul of [2, 3] and [2, 3]: the inner extents differ");
+}
+
+TEST_P(Library, NamesWhatIsWrongWithAnEquation) {
+  const Array a = counting({2, 3});
+  EXPECT_ERROR(einsum("ij->ii", {a}), "the result's label 'i' is repeated");
+  EXPECT_ERROR(einsum("i", {a}), "the term 'i' does not have one label for each axis");
+  EXPECT_ERROR(values(einsum("ii", {a})), "the extents of a repeated label differ");
 }
 
 TEST_P(Library, ConvolvesLikeLoops) {

@@ -75,6 +75,10 @@ TEST_F(Operations, Indexing) {
   EXPECT_TRUE(holds(take<1>(m, ids, -1), {2, 3}, {3, 1, 0, 6, 4, 0}));
   EXPECT_TRUE(holds(take_along_axis(m, Tensor<u8, 2, 1>{{2}, {0}}), {2, 1}, {3, 4}));
   EXPECT_TRUE(holds(index_add<1>(m, ids, 10), {2, 3}, {11, 2, 23, 14, 5, 26}));
+  const Tensor<i64, 1, 1> one_row = {{1}};
+  static_assert(std::same_as<TypeOf<decltype(gather<1>(m, one_row))>, TensorType<float, 1, 1>>);
+  EXPECT_TRUE(holds(scatter<1>(Tensor<float, 3, 2>(), one_row, Tensor<float, 1, 1>{{5}}), {3, 2},
+                    {0, 5, 0, 0, 0, 0}));
   EXPECT_TRUE(holds(scatter(v, ids, v), {3}, {1, 1, 2}));
   EXPECT_TRUE(holds(scatter_add(v, ids, v, 0), {3}, {3, 1, 7}));
   EXPECT_TRUE(holds(one_hot<float>(ids(upto(2)), 3), {2, 3}, {0, 0, 1, 1, 0, 0}));
@@ -117,6 +121,7 @@ TEST_F(Operations, Layers) {
   EXPECT_TRUE(holds(softmax<0>(m)(0, 0) + log_softmax(m)(1, 2), {}, {0.04742587 - 0.40760596}, 1e-6));
   EXPECT_TRUE(holds(layer_norm(m(0), v, v, 1.0 / 3), {3}, {0, 1, 4}, 1e-6));
   EXPECT_TRUE(holds(rms_norm(v, 13.0 / 3), {3}, {1, 1.0 / 3, 2.0 / 3}, 1e-6));
+  EXPECT_TRUE(holds(cross_entropy(m, Tensor<i64, 2>{2, -100}), {2}, {0.40760596, 0}, 1e-6));
   EXPECT_TRUE(holds(cross_entropy(m, ids(upto(2)), 0), {2}, {0.40760596, 0}, 1e-6));
   EXPECT_TRUE(holds(attention(m, m, m, causal, 0), {2, 3}, {1, 2, 3, 2.5, 3.5, 4.5}, 1e-6));
   EXPECT_TRUE(
