@@ -1,7 +1,5 @@
-#include <algorithm>
-#include <numeric>
-
 #include "sinter/codegen/gradient/gradient.h"
+#include "sinter/codegen/gradient/overlap.h"
 #include "sinter/codegen/gradient/rules.h"
 #include "sinter/codegen/graph/scan.h"
 #include "sinter/codegen/graph/shape_rules.h"
@@ -10,61 +8,12 @@ namespace sinter::codegen {
 namespace {
 
 using namespace formula;
-using Steps = std::vector<std::int64_t>;
 
 /// A node with the operation and fields of `like`, on other operands.
 Array repeat(const Node& like, Op op, const Arrays& operands) {
   return operands[0].builder().add(
       {.op = op, .axes = like.axes, .indices = like.indices, .steps = like.steps, .padding = like.padding},
       operands);
-}
-
-Array cut(Array x, const Indices& starts, const Shape& shape, Steps steps = {}) {
-  steps.resize(shape.size(), 1);
-  return x.builder().add({.op = Op::slice, .shape = shape, .indices = starts, .steps = steps}, {x});
-}
-
-template <class List>
-List with(List list, int axis, const typename List::value_type& entry) {
-  list[axis] = entry;
-  return list;
-}
-
-Array narrow(Array x, int axis, const IndexExpr& start, const IndexExpr& count, std::int64_t step = 1) {
-  return cut(x, with(Indices(x.rank()), axis, start), with(x.shape(), axis, count),
-             with(Steps(x.rank(), 1), axis, step));
-}
-
-Array flip(Array x, int axis) { return narrow(x, axis, x.extent(axis) - 1, x.extent(axis), -1); }
-
-Array surround(Array x, const Indices& before, const Shape& shape) {
-  return x.builder().add({.op = Op::pad, .shape = shape, .indices = before}, {x, zeros(x, {})});
-}
-
-/// Puts zeros before and after along one axis, or cuts its end, to make it `length` long.
-Array resize(Array x, int axis, const IndexExpr& before, const IndexExpr& length) {
-  const Shape shape = with(x.shape(), axis, max(length, before + x.extent(axis)));
-  return narrow(surround(x, with(Indices(x.rank()), axis, before), shape), axis, 0, length);
-}
-
-Array insert_axis(Array x, int axis) {
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + axis, 1);
-  return reshape(x, shape);
-}
-
-/// Merges an axis with the next.
-Array merge_axes(Array x, int axis) {
-  Shape shape = with(x.shape(), axis, x.extent(axis) * x.extent(axis + 1));
-  shape.erase(shape.begin() + axis + 1);
-  return reshape(x, shape);
-}
-
-Array move_last_axis(Array x, int destination) {
-  std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + destination, order.end() - 1, order.end());
-  return x.builder().add({.op = Op::permute, .axes = order}, {x});
 }
 
 Array positions(GraphBuilder& builder, const Shape& shape, int axis) {
@@ -167,37 +116,7 @@ Array slice(const Backward& d) {
 
 Array window(const Backward& d) {
   const Node& node = d.node.node();
-  GraphBuilder& builder = d.g.builder();
-  const int axis = node.axes[0];
-  const std::int64_t step = node.steps[0];
-  const std::int64_t dilation = node.steps[1];
-  const IndexExpr& length = d.input().extent(axis);
-  const Array g = move_last_axis(d.g, axis + 1);
-  const std::int64_t size = node.shape.back().constant().value_or(0);
-
-  // Windows that do not overlap only need their gaps filled.
-  if (size == 1 || (size > 1 && size <= step && dilation == 1)) {
-    return resize(merge_axes(resize(g, axis + 1, 0, step), axis), axis, 0, length);
-  }
-
-  if (size == 0 || (step > 1 && g.rank() == kMaxRank)) {
-    const Indices i = axis_variables(g.shape());
-    const Array targets = builder.index(g.shape(), i[axis] * step + i[axis + 1] * dilation);
-    return builder.add({.op = Op::scatter_add, .axes = {axis}},
-                       {zeros(g, d.input().shape()), merge_axes(targets, axis), merge_axes(g, axis)});
-  }
-
-  // With a row of taps for every position, element p gets tap j of row p - j * dilation. In the rows laid
-  // end to end, those taps are evenly spaced: they are a window again.
-  const Array rows = step == 1 ? g : merge_axes(resize(insert_axis(g, axis + 1), axis + 1, 0, step), axis);
-  const IndexExpr reach = IndexExpr(size - 1) * dilation;
-  const Array flat = merge_axes(resize(rows, axis, reach, length + reach), axis);
-  Shape shape = d.input().shape();
-  shape.emplace_back(size);
-  const Array taps =
-      builder.add({.op = Op::window, .shape = shape, .axes = {axis}, .steps = {size, dilation * size - 1}},
-                  {narrow(flat, axis, size - 1, flat.extent(axis) - (size - 1))});
-  return builder.add({.op = Op::sum, .axes = {-1}}, {taps});
+  return overlap_add(d.g, node.axes[0], Phases(node.steps[0], node.steps[1]), d.input().extent(node.axes[0]));
 }
 
 Array pad(const Backward& d) {

@@ -1,5 +1,7 @@
 #include "sinter/codegen/graph/formula.h"
 
+#include <numeric>
+
 namespace sinter::codegen::formula {
 
 Array call(Op op, std::initializer_list<Factor> operands) {
@@ -31,6 +33,45 @@ Array stretch(Array x, const Shape& shape) {
 }
 
 Array zeros(Array like, const Shape& shape) { return stretch(literal(like, 0), shape); }
+
+Array cut(Array x, const Indices& starts, const Shape& shape, Steps steps) {
+  steps.resize(shape.size(), 1);
+  return x.builder().add({.op = Op::slice, .shape = shape, .indices = starts, .steps = steps}, {x});
+}
+
+Array narrow(Array x, int axis, const IndexExpr& start, const IndexExpr& count, std::int64_t step) {
+  return cut(x, with(Indices(x.rank()), axis, start), with(x.shape(), axis, count),
+             with(Steps(x.rank(), 1), axis, step));
+}
+
+Array flip(Array x, int axis) { return narrow(x, axis, x.extent(axis) - 1, x.extent(axis), -1); }
+
+Array surround(Array x, const Indices& before, const Shape& shape) {
+  return x.builder().add({.op = Op::pad, .shape = shape, .indices = before}, {x, zeros(x, {})});
+}
+
+Array resize(Array x, int axis, const IndexExpr& before, const IndexExpr& length) {
+  const Facts& facts = x.builder().facts();
+  const IndexExpr front = facts.reduce(max(before, 0));
+  const IndexExpr padded = facts.reduce(max(front - before + length, front + x.extent(axis)));
+  x = surround(x, with(Indices(x.rank()), axis, front), with(x.shape(), axis, padded));
+  return narrow(x, axis, front - before, length);
+}
+
+Array regroup(Array x, int begin, int end, const Shape& extents) {
+  Shape shape = x.shape();
+  shape.insert(shape.erase(shape.begin() + begin, shape.begin() + end), extents.begin(), extents.end());
+  return reshape(x, shape);
+}
+
+Array move_axis(Array x, int source, int destination) {
+  if (source == destination) return x;
+  std::vector<int> order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + source);
+  order.insert(order.begin() + destination, source);
+  return x.builder().add({.op = Op::permute, .axes = order}, {x});
+}
 
 Array reduce_to(Op op, Array x, const Shape& shape) {
   std::vector<int> axes;

@@ -16,4 +16,13 @@ std::vector<int> count_uses(const Graph& graph, bool names_are_uses) {
   return uses;
 }
 
+void renumber_parameters(Graph& graph, const std::vector<NodeId>& new_ids) {
+  for (auto* parameters : {&graph.inputs, &graph.outputs}) {
+    for (Parameter& parameter : *parameters) {
+      parameter.node = new_ids[parameter.node];
+      if (parameter.updated) parameter.updated = new_ids[*parameter.updated];
+    }
+  }
+}
+
 }  // namespace sinter::codegen

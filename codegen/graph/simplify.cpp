@@ -7,6 +7,7 @@
 #include "sinter/codegen/graph/graph_builder.h"
 #include "sinter/codegen/graph/liveness.h"
 #include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/graph/sort_networks.h"
 
 namespace sinter::codegen {
 namespace {
@@ -15,15 +16,6 @@ template <class Map>
 Indices map_each(Indices list, const Map& map) {
   for (IndexExpr& expr : list) expr = map(expr);
   return list;
-}
-
-void renumber_parameters(Graph& graph, const std::vector<NodeId>& new_ids) {
-  for (auto* parameters : {&graph.inputs, &graph.outputs}) {
-    for (Parameter& parameter : *parameters) {
-      parameter.node = new_ids[parameter.node];
-      if (parameter.updated) parameter.updated = new_ids[*parameter.updated];
-    }
-  }
 }
 
 void remove_dead_nodes(Graph& graph) {
@@ -209,6 +201,7 @@ Graph simplify(const Graph& graph) {
   }
   renumber_parameters(result, new_ids);
   remove_dead_nodes(result);
+  if (const std::optional<Graph> expanded = expand_short_sorts(result)) return simplify(*expanded);
   return result;
 }
 

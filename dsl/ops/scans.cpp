@@ -1,6 +1,7 @@
 #include "sinter/dsl/ops/scans.h"
 
 #include "sinter/codegen/graph/scan.h"
+#include "sinter/codegen/graph/sort_keys.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/indexing.h"
 #include "sinter/dsl/ops/reductions.h"
@@ -24,19 +25,6 @@ Array cumulative(Op op, Array x, int axis, bool include_initial) {
   Indices before(x.rank());
   before[axis] = include_initial ? 1 : 0;
   return pad(cast(history[0], type), before, Indices(x.rank()), PadMode::constant, adds ? 0 : 1);
-}
-
-/// Unsigned integers in the same order as the elements.
-Array sort_keys(Array x) {
-  const bool wide = size_of(x.type()) == 8;
-  const Type key = wide ? Type::u64 : Type::u32;
-  const int top = wide ? 63 : 31;
-  const std::uint64_t sign = std::uint64_t{1} << top;
-  if (!is_float(x.type())) return is_signed(x.type()) ? cast(x, key) ^ sign : cast(x, key);
-  // Adding zero turns -0 into +0. A negative number has every bit flipped, and any other its sign.
-  const Array bits = bit_cast(widen(x) + 0, wide ? Type::i64 : Type::i32);
-  return where(isnan(x), sign | (sign - 1),
-               cast(bits, key) ^ (cast(bitwise_right_shift(bits, top), key) | sign));
 }
 
 }  // namespace

@@ -128,15 +128,4 @@ Array update_slice(Array base, const std::vector<Subscript>& subscripts, const O
                             {base, reshape(piece, region.counts)});
 }
 
-Array narrow(Array x, int axis, const IndexExpr& start, const IndexExpr& count, std::int64_t step) {
-  codegen::Node node{.op = Op::slice,
-                     .shape = x.shape(),
-                     .indices = Indices(x.rank()),
-                     .steps = std::vector<std::int64_t>(x.rank(), 1)};
-  node.shape[axis] = count;
-  node.indices[axis] = start;
-  node.steps[axis] = step;
-  return x.builder().add(std::move(node), {x});
-}
-
 }  // namespace sinter::ops

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "sinter/codegen/graph/formula.h"
 #include "sinter/codegen/graph/infer.h"
 #include "sinter/codegen/graph/op_table.h"
 #include "sinter/dsl/ops/operand.h"
@@ -17,6 +18,8 @@ using codegen::Op;
 using codegen::ShapeCheck;
 using codegen::Types;
 using codegen::Wide;
+using codegen::formula::narrow;
+using codegen::formula::regroup;
 
 /// The operands of one operation, as arrays of one type.
 struct Unified {
@@ -42,12 +45,6 @@ int checked_axis(std::string_view operation, Array x, int axis);
 
 /// A primitive reduction, with no widening, and for which nothing has a minimum and a maximum too.
 Array reduce(Op op, Array x, const Axes& axes, bool keepdims);
-
-/// `count` elements along one axis, with no negative positions.
-Array narrow(Array x, int axis, const IndexExpr& start, const IndexExpr& count, std::int64_t step = 1);
-
-/// Replaces axes `begin` up to `end` by others that hold as many elements.
-Array regroup(Array x, int begin, int end, const Shape& extents);
 
 /// Throws unless the two can be the factors of a contraction.
 void expect_factors(std::string_view operation, Array a, Array b);

@@ -32,12 +32,6 @@ Array reshape(Array x, Shape shape) {
 
 Array flatten(Array x) { return reshape(x, {product(x.shape())}); }
 
-Array regroup(Array x, int begin, int end, const Shape& extents) {
-  Shape shape = x.shape();
-  shape.insert(shape.erase(shape.begin() + begin, shape.begin() + end), extents.begin(), extents.end());
-  return reshape(x, shape);
-}
-
 Array permute_dims(Array x, Axes order) {
   if (order == every_axis(x)) return x;
   ShapeCheck check("permute_dims", {x});
@@ -52,10 +46,7 @@ Array matrix_transpose(Array x) {
 
 Array moveaxis(Array x, int source, int destination) {
   source = checked_axis("moveaxis", x, source);
-  Axes order = every_axis(x);
-  order.erase(order.begin() + source);
-  order.insert(order.begin() + checked_axis("moveaxis", x, destination), source);
-  return permute_dims(x, order);
+  return codegen::formula::move_axis(x, source, checked_axis("moveaxis", x, destination));
 }
 
 Array broadcast_to(Array x, const Shape& shape) {

@@ -193,6 +193,34 @@ TEST_P(Library, ConvolvesLikeLoops) {
   EXPECT_THAT(values(moveaxis(conv(moveaxis(x, 1, 3), moveaxis(w, 1, 3), options, 2), 3, 1)), near(wanted));
 }
 
+TEST_P(Library, TransposesAConvolutionLikeLoops) {
+  const Array x = input({1, 3, 1}, {2, HUGE_VAL, -1});
+  for (const std::int64_t size : {1, 3, 4, 7}) {
+    const Array w = input({1, size, 1});
+    const Reals taps = values(w);
+    for (const auto& [stride, dilation] : {std::pair{1, 2}, {2, 1}, {3, 1}, {2, 2}, {5, 3}, {4, 6}}) {
+      SCOPED_TRACE(::testing::Message() << size << ' ' << stride << ' ' << dilation);
+      Reals wanted(2 * stride + (size - 1) * dilation + 3);
+      for (std::int64_t tap = 0; tap < size; ++tap) {
+        std::int64_t at = tap * dilation - stride;
+        for (const double element : {2.0, HUGE_VAL, -1.0}) wanted[at += stride] += element * taps[tap];
+      }
+      wanted.erase(wanted.begin());
+      EXPECT_THAT(values(conv_transpose(x, w, {Layout::channels_last, {stride}, {dilation}, {1}, {-2}})),
+                  near(wanted));
+    }
+  }
+}
+
+TEST_P(Library, PoolsWideWindowsAsWholeOnes) {
+  const Array x = input({1, 9, 10, 2});
+  const PoolOptions options{{.strides = {1, 2}, .pad_before = {3, 2}, .pad_after = {3, 2}}};
+  EXPECT_EQ(values(max_pool(x, {7, 8}, options)),
+            values(max(pooling_windows(x, {7, 8}, options, -HUGE_VAL), {4, 5})));
+  EXPECT_THAT(values(avg_pool(x, {7, 8}, options)),
+              near(values(mean(pooling_windows(x, {7, 8}, options, 0), {4, 5}))));
+}
+
 TEST_P(Library, Pools) {
   const Array x = input({1, 6, 1}, {-1, -2, -3, -4, -5, -6});
   PoolOptions options{{.strides = {2}, .pad_before = {1}, .pad_after = {1}}};
