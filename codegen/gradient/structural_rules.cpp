@@ -1,7 +1,6 @@
-#include "sinter/codegen/gradient/gradient.h"
 #include "sinter/codegen/gradient/overlap.h"
 #include "sinter/codegen/gradient/rules.h"
-#include "sinter/codegen/graph/scan.h"
+#include "sinter/codegen/gradient/scan_rule.h"
 #include "sinter/codegen/graph/shape_rules.h"
 
 namespace sinter::codegen {
@@ -26,72 +25,6 @@ Array keep_axes(const Backward& d, Array reduced) {
   Shape shape = d.input().shape();
   for (const int axis : d.node.node().axes) shape[axis] = 1;
   return reshape(reduced, shape);
-}
-
-/// Applies a scan's body to arrays of any one shape.
-Arrays inline_body(const Graph& body, const Arrays& arguments) {
-  Arrays values(body.nodes.size());
-  for (std::size_t k = 0; k < arguments.size(); ++k) values[body.inputs[k].node] = arguments[k];
-  for (std::size_t id = 0; id < values.size(); ++id) {
-    const Node& node = body.nodes[id];
-    Arrays operands;
-    for (const NodeId operand : node.operands) operands.push_back(values[operand]);
-    if (node.op != Op::input) {
-      values[id] =
-          arguments[0].builder().add({.op = node.op, .type = node.type, .bits = node.bits}, operands);
-    }
-  }
-  Arrays results;
-  for (const Parameter& output : body.outputs) results.push_back(values[output.node]);
-  return results;
-}
-
-/// The gradients of a step's arguments, from those of the next states.
-Arrays step_back(const Graph& body, Arrays arguments, const Arrays& seeds) {
-  for (Array& x : arguments) x = alias(x);
-  Arrays next = inline_body(body, arguments);
-  for (Array& x : next) x = stretch(x, seeds[0].shape());
-  return backpropagate(next, seeds, arguments);
-}
-
-/// A scan from the last step to the first gives the gradient of each state after each step.
-Arrays scan_gradients(const Backward& d) {
-  const Node& node = d.node.node();
-  GraphBuilder& builder = d.node.builder();
-  const int axis = node.axes[0];
-  const IndexExpr& length = node.shape[axis];
-  const auto states = std::ssize(node.body->outputs);
-
-  Arrays operands;
-  for (const NodeId id : node.operands) operands.emplace_back(builder, id);
-  Arrays arguments = operands;  // What each step saw.
-  for (int k = 0; k < states; ++k) {
-    const Array history =
-        builder.add({.op = Op::scan, .axes = node.axes, .body = node.body, .result = k}, operands);
-    arguments[k] =
-        narrow(repeat(node, Op::concatenate, {insert_axis(operands[k], axis), history}), axis, 0, length);
-  }
-
-  // The states are the gradients after a step, and then those before it.
-  Arrays initial;
-  for (int k = 0; k < 2 * states; ++k) initial.push_back(zeros(operands[k % states], {}));
-  Arrays reversed = {flip(cast(d.g, node.type), axis)};
-  for (const Array x : arguments) reversed.push_back(flip(x, axis));
-  Arrays after = trace_scan(initial, reversed, axis, [&](const Arrays& carried, const Arrays& elements) {
-    Arrays next(carried.begin() + states, carried.end());
-    next[node.result] = next[node.result] + elements[0];
-    const Arrays before = step_back(*node.body, {elements.begin() + 1, elements.end()}, next);
-    next.insert(next.end(), before.begin(), before.begin() + states);
-    return next;
-  });
-  after.resize(states);
-  for (Array& x : after) x = flip(x, axis);
-
-  Arrays result = step_back(*node.body, arguments, after);
-  for (int k = 0; k < states; ++k) {
-    result[k] = repeat(node, Op::sum, {cast(narrow(result[k], axis, 0, min(length, 1)), Type::f64)});
-  }
-  return result;
 }
 
 Array permute(const Backward& d) {
@@ -152,7 +85,7 @@ Array product_before(Array x, int axis) {
   const auto step = [](const Arrays& states, const Arrays& elements) {
     return Arrays{states[0] * elements[0]};
   };
-  return trace_scan({one}, {shifted}, axis, step)[0];
+  return trace_scan({one}, {shifted}, axis, step).histories[0];
 }
 
 /// The product of the other factors. Dividing the whole product would fail wherever that is zero or infinite.
@@ -203,11 +136,6 @@ Array scatter(const Backward& d) {
   return where(equal(repeat(node, Op::gather, {last, where_to}), order), g, 0);
 }
 
-Array scan(const Backward& d) {
-  if (d.shared->empty()) *d.shared = scan_gradients(d);
-  return (*d.shared)[d.operand];
-}
-
 constexpr RuleRow kRules[] = {
     {Op::reshape, [](const Backward& d) { return reshape(d.g, d.input().shape()); }},
     {Op::broadcast, [](const Backward& d) { return sum_to(d.g, d.input().shape()); }},
@@ -224,7 +152,7 @@ constexpr RuleRow kRules[] = {
     {Op::gather, gather},
     {Op::scatter, scatter},
     {Op::scatter_add, scatter},
-    {Op::scan, scan},
+    {Op::scan, scan_rule},
 };
 
 }  // namespace

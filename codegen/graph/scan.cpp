@@ -11,8 +11,7 @@
 
 namespace sinter::codegen {
 
-Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
-                  const std::function<Arrays(const Arrays&, const Arrays&)>& step) {
+TracedScan trace_scan(const Arrays& initial, const Arrays& sequences, int axis, const ScanStep& step) {
   ShapeCheck check("scan", sequences);
   GraphBuilder& builder = sequences[0].builder();
   Shape shape;
@@ -51,9 +50,11 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
   }
 
   GraphBuilder body("step");
+  TracedScan traced{.first = first, .next = next};
   Arrays operands;
   std::map<NodeId, Array> inside;  // The nodes that change from step to step.
-  const auto add_operand = [&](Array x) {
+  const auto add_operand = [&](NodeId argument, Array x) {
+    traced.arguments.emplace_back(builder, argument);
     operands.push_back(x);
     return body.input("", x.type(), {});
   };
@@ -63,11 +64,11 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
     if (x.node().op == Op::literal) return body.literal(x.type(), x.node().bits);
     Shape with_axis = state_shape;
     with_axis.insert(with_axis.begin() + axis, 1);
-    return add_operand(stretch(formula::reshape(stretch(x, state_shape), with_axis), shape));
+    return add_operand(id, stretch(formula::reshape(stretch(x, state_shape), with_axis), shape));
   };
   for (const NodeId id : needed) {
     const Node& node = builder.node(id);
-    if (sources.contains(id)) inside[id] = add_operand(sources[id]);
+    if (sources.contains(id)) inside[id] = add_operand(id, sources[id]);
     if (std::ranges::none_of(node.operands, [&](NodeId operand) { return inside.contains(operand); })) {
       continue;
     }
@@ -82,9 +83,9 @@ Arrays trace_scan(const Arrays& initial, const Arrays& sequences, int axis,
   for (const Array state : next) body.output("", bring_inside(state.id()));
 
   Node node{.op = Op::scan, .axes = {axis}, .body = std::make_shared<Graph>(std::move(body).finish())};
-  Arrays histories;
-  for (; node.result < std::ssize(initial); ++node.result) histories.push_back(builder.add(node, operands));
-  return histories;
+  for (; node.result < std::ssize(initial); ++node.result)
+    traced.histories.push_back(builder.add(node, operands));
+  return traced;
 }
 
 }  // namespace sinter::codegen

@@ -1,6 +1,6 @@
 #include "sinter/dsl/ops/scans.h"
 
-#include "sinter/codegen/graph/scan.h"
+#include "sinter/codegen/gradient/scan_rule.h"
 #include "sinter/codegen/graph/sort_keys.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/indexing.h"
@@ -30,7 +30,7 @@ Array cumulative(Op op, Array x, int axis, bool include_initial) {
 }  // namespace
 
 Arrays scan(const Arrays& initial, const Arrays& sequences, int axis, const ScanStep& step) {
-  return codegen::trace_scan(initial, sequences, axis, step);
+  return codegen::differentiable_scan(initial, sequences, axis, step);
 }
 
 Array cumulative_sum(Array x, int axis, bool include_initial) {

@@ -73,6 +73,10 @@ TEST(Grad, UsesACustomGradient) {
   const auto rounded =
       custom_gradient([](auto x) { return round(x); }, [](auto slope, auto) { return slope; });
   EXPECT_THAT(grad([&](auto x) { return sum(square(rounded(x))); })(Floats{0.9F, 2.2F}), ElementsAre(2, 4));
+  const auto running = [&](auto x) {
+    return sum(scan<0>([&](auto total, auto next) { return rounded(total + next); }, 0.0F, x));
+  };
+  EXPECT_THAT(grad(running)(Floats{0.9F, 2.2F}), ElementsAre(2, 1));
 }
 
 TEST(Grad, CanBeExported) {

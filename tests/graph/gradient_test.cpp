@@ -199,6 +199,28 @@ TEST_F(Gradient, OfCrossEntropyChecksLabelsAndSkipsIgnoredRows) {
   EXPECT_ERROR(gradient({2, 0}), "bad index 2");
 }
 
+TEST_F(Gradient, OfAScanIsThatOfItsStepsWrittenOut) {
+  const Array x = input({3, 2}, {0, 0, 1, -30, -0.5, 38});
+  const Array gain = list({0.5, 2});
+  const auto step = [&](const Arrays& states, const Arrays& elements) {
+    const Array sum = states[0] * gain + elements[0];
+    return Arrays{relu(sum) + clip(sum, 0, 1) * softplus(sum) + gelu(tanh(sum))};
+  };
+  const Array start = list({0, 0});
+  Arrays states = {start};
+  for (const Array row : unstack(x, 0)) states.push_back(step({states.back()}, {row})[0]);
+  Array written_out = total(stack({states.begin() + 1, states.end()}, 0));
+  Array scanned = total(scan({start}, {x}, 0, step)[0]);
+  for (int order = 1; order <= 2; ++order) {
+    const Arrays wanted = gradients(written_out, {x, gain, start});
+    const Arrays got = gradients(scanned, {x, gain, start});
+    for (std::size_t k = 0; k < got.size(); ++k)
+      EXPECT_THAT(values(got[k]), near(values(wanted[k]), 1e-9)) << order;
+    written_out = total(wanted[0]);
+    scanned = total(got[0]);
+  }
+}
+
 TEST_F(Gradient, HandlesZerosAndTies) {
   const Array x = input({3, 2}, {0, 5, 0, 0, 2, 2}, Type::bf16);
   const auto gradient = [&](Array y) { return values(gradients(total(y), {x})[0]); };
