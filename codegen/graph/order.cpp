@@ -95,9 +95,10 @@ bool lacks_order(const Node& node) {
 std::optional<int> passed_operand(const Graph& graph, const Node& node) {
   if (is_view(node.op) || node.op == Op::stop_gradient) return 0;
   if (node.op != Op::where) return std::nullopt;
+  // Whether that is a literal must not matter, since a number may become one once it has proved constant.
   const Node* otherwise = &graph.nodes[node.operands[2]];
   while (is_view(otherwise->op)) otherwise = &graph.nodes[otherwise->operands[0]];
-  return otherwise->op == Op::literal && otherwise->bits == 0 ? std::optional(1) : std::nullopt;
+  return otherwise->shape.empty() ? std::optional(1) : std::nullopt;
 }
 
 bool leads_to_product(const Graph& graph, NodeId id) {

@@ -14,7 +14,7 @@ namespace sinter::codegen {
 ///   sum(a[i, 1, k] * b[j, k], k)      a contraction, because each operand lacks an axis of the other
 void fix_orders(Graph& graph);
 
-/// The operand that gives a node its elements, if it only moves them or replaces some by zero. A sum looks
+/// The operand that gives a node its elements, if it only moves them or replaces some by a number. A sum looks
 /// through such nodes for a product to fuse.
 std::optional<int> passed_operand(const Graph& graph, const Node& node);
 /// Whether they lead from this node to a `multiply`.

@@ -342,7 +342,9 @@ Vec TileValues::accumulate(Op op, Order order, Vec accumulated, ExprId term, con
   if (!order.fuses || !accumulated) return combine(op, accumulated, get(term, point));
   const Vec first = get(expr.operands[0], point);
   if (expr.op == Op::where) {
-    return select(first, accumulate(op, order, accumulated, expr.operands[1], point), accumulated);
+    const Vec otherwise = get(expr.operands[2], point);
+    return select(first, accumulate(op, order, accumulated, expr.operands[1], point),
+                  builder_.known(otherwise) == 0 ? accumulated : combine(op, accumulated, otherwise));
   }
   return builder_.multiply_add(first, get(expr.operands[1], point), accumulated);
 }

@@ -10,8 +10,9 @@ namespace {
 /// library run on every CPU that has these.
 // clang-format off
 constexpr std::array kUsefulFeatures = {
-    "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma", "f16c", "bmi", "bmi2",
-    "avxvnni", "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512vbmi", "avx512vnni", "avx512bf16", "neon"};
+    "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt",
+    "avxvnni", "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512vbmi", "avx512vnni", "avx512bf16",
+    "avx512cd", "avx512vpopcntdq", "avx512bitalg", "neon"};
 // clang-format on
 
 }  // namespace

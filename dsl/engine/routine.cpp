@@ -112,7 +112,7 @@ Routine::Version* Routine::find(Test test) const {
 
 /// Compiles until `find_existing` has a version. Threads that need one at the same time wait for each other.
 template <class Find, class Choose>
-Routine::Version& Routine::obtain(Find find_existing, Choose choose_assumptions, Context& context,
+Routine::Version& Routine::obtain(Find find_existing, Choose choose_assumptions, bool is_final, Context& context,
                                   const RunOptions* options) {
   while (true) {
     if (Version* version = find_existing()) return *version;
@@ -121,8 +121,8 @@ Routine::Version& Routine::obtain(Find find_existing, Choose choose_assumptions,
     const bool is_new = !awaited_;
     Job::Work work;
     if (is_new) {
-      work = [self = shared_from_this(), assumptions = choose_assumptions()](Context& in) {
-        self->add_awaited_version(assumptions, in);
+      work = [self = shared_from_this(), assumptions = choose_assumptions(), is_final](Context& in) {
+        self->add_awaited_version(assumptions, is_final, in);
       };
       awaited_ = std::make_shared<Job>();
     }
@@ -155,18 +155,18 @@ Routine::Version& Routine::choose_slowly(const Arguments& arguments, Context& co
         // The integers of an expression are mostly literals, and those of a jit function mostly not.
         return guesses ? history_.guess(values, key.traced->is_assignment) : expecting(values);
       },
-      context, options);
+      /*is_final=*/!specialises, context, options);
 }
 
 Compiled Routine::general(const Arguments& arguments, Context& context, const RunOptions* options) {
   const Version& version = obtain(
       [&] {
         return find([&](const Version& each) {
-          return each.is_general &&
+          return each.is_general && each.is_final &&
                  (stalls_ >= kMostGeneralVersions || each.guard.suits(arguments, /*only_extents=*/true));
         });
       },
-      [&] { return expecting(read_probes(probes_, arguments)); }, context, options);
+      [&] { return expecting(read_probes(probes_, arguments)); }, /*is_final=*/true, context, options);
   return {version.plan, assume(strided_graph(), probes_, version.assumptions)};
 }
 
@@ -198,10 +198,11 @@ Compiled Routine::exact(const Arguments& arguments, Context& context, const RunO
   }
 }
 
-void Routine::add_version(const Assumptions& assumptions, Context& context, const char* reason) {
+void Routine::add_version(const Assumptions& assumptions, bool is_final, Context& context, const char* reason) {
   const Clock::time_point start = Clock::now();
   const int certain = count_certain(assumptions);
-  const codegen::Graph graph = assume(strided_graph(), probes_, assumptions);
+  codegen::Graph graph = assume(strided_graph(), probes_, assumptions);
+  graph.is_final = is_final;
   auto version = std::unique_ptr<Version>(
       new Version{.guard = Guard(probes_, assumptions),
                   .plan = codegen::compile(graph, context, nullptr, reason),
@@ -209,6 +210,7 @@ void Routine::add_version(const Assumptions& assumptions, Context& context, cons
                   .layouts = fixed_layouts(graph),
                   .may_improve = may_specialise_ && !std::ranges::all_of(assumptions, &Assumption::is_fixed),
                   .is_general = certain == 0,
+                  .is_final = is_final || graph.expected.empty(),
                   .nanoseconds = kSamplingPeriod * 2,
                   .assumptions = assumptions});
 
@@ -221,16 +223,16 @@ void Routine::add_version(const Assumptions& assumptions, Context& context, cons
   *link = added;
 }
 
-void Routine::add_awaited_version(const Assumptions& assumptions, Context& context) {
+void Routine::add_awaited_version(const Assumptions& assumptions, bool is_final, Context& context) {
   const char* reason = stalls_ == 0 ? reason_ : "new sizes";
   try {
-    add_version(assumptions, context, reason);
+    add_version(assumptions, is_final, context, reason);
   } catch (const Error&) {
     // The values may be wrong ones. The general code says so in the same words as on any other call.
     if (is_general(assumptions)) throw;
     Assumptions open = assumptions;
     for (Assumption& assumption : open) assumption = {assumption.value};
-    add_version(open, context, reason);
+    add_version(open, is_final, context, reason);
   }
   ++stalls_;
 }
@@ -264,7 +266,7 @@ void Routine::record(Version& version, Stopwatch& stopwatch, const Context& cont
     job = Job::claim_spare();
   }
   job->start_spare(context, [self = shared_from_this(), assumptions = *std::move(assumptions)](Context& in) {
-    self->add_version(assumptions, in, "hot sizes or numbers");
+    self->add_version(assumptions, /*is_final=*/false, in, "hot sizes or numbers");
   });
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the call itself has succeeded.
 }

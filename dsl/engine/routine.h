@@ -99,6 +99,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
     std::atomic<Version*> next = nullptr;
     std::atomic<bool> may_improve;
     bool is_general;
+    bool is_final;  ///< Whether it is also fit for sizes far from those that it expects.
     std::atomic<i64> nanoseconds;  ///< Of the last call that was timed.
     Assumptions assumptions;
     Samples samples;
@@ -130,7 +131,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
   template <class Test>
   Version* find(Test test) const;
   template <class Find, class Choose>
-  Version& obtain(Find find_existing, Choose choose_assumptions, Context& context, const RunOptions* options);
+  Version& obtain(Find find_existing, Choose choose_assumptions, bool is_final, Context& context, const RunOptions* options);
 
   void start_if_due(std::optional<Stopwatch>& stopwatch, const Version& version, const Arguments& arguments,
                     const Context& context) const;
@@ -139,8 +140,8 @@ class Routine : public std::enable_shared_from_this<Routine> {
   std::optional<Assumptions> successor_of(Version& version, const Context& context);
 
   [[nodiscard]] codegen::Graph strided_graph() const;
-  void add_version(const Assumptions& assumptions, Context& context, const char* reason);
-  void add_awaited_version(const Assumptions& assumptions, Context& context);
+  void add_version(const Assumptions& assumptions, bool is_final, Context& context, const char* reason);
+  void add_awaited_version(const Assumptions& assumptions, bool is_final, Context& context);
 
   std::atomic<Version*> first_ = nullptr;  ///< The most specialised first, and then the newest.
   const std::size_t outputs_;

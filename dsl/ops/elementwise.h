@@ -57,6 +57,10 @@ Array bitwise_xor(const Operand& a, const Operand& b);
 Array bitwise_left_shift(const Operand& a, const Operand& b);
 Array bitwise_right_shift(const Operand& a, const Operand& b);
 Array bitwise_invert(Array x);
+/// These give counts in the type of `x`. The first is of the absolute value, as in NumPy.
+Array bitwise_count(Array x);
+Array count_leading_zeros(Array x);
+Array count_trailing_zeros(Array x);
 /// These take any type, and give bool.
 Array logical_and(const Operand& a, const Operand& b);
 Array logical_or(const Operand& a, const Operand& b);

@@ -1,6 +1,7 @@
 #include "sinter/dsl/ops/scans.h"
 
-#include "sinter/codegen/graph/scan.h"
+#include "sinter/codegen/gradient/scan_rule.h"
+#include "sinter/codegen/graph/sort_keys.h"
 #include "sinter/dsl/ops/elementwise.h"
 #include "sinter/dsl/ops/indexing.h"
 #include "sinter/dsl/ops/reductions.h"
@@ -26,19 +27,6 @@ Array cumulative(Op op, Array x, int axis, bool include_initial) {
   return pad(cast(history[0], type), before, Indices(x.rank()), PadMode::constant, adds ? 0 : 1);
 }
 
-/// Unsigned integers in the same order as the elements.
-Array sort_keys(Array x) {
-  const bool wide = size_of(x.type()) == 8;
-  const Type key = wide ? Type::u64 : Type::u32;
-  const int top = wide ? 63 : 31;
-  const std::uint64_t sign = std::uint64_t{1} << top;
-  if (!is_float(x.type())) return is_signed(x.type()) ? cast(x, key) ^ sign : cast(x, key);
-  // Adding zero turns -0 into +0. A negative number has every bit flipped, and any other its sign.
-  const Array bits = bit_cast(widen(x) + 0, wide ? Type::i64 : Type::i32);
-  return where(isnan(x), sign | (sign - 1),
-               cast(bits, key) ^ (cast(bitwise_right_shift(bits, top), key) | sign));
-}
-
 /// The first `count` positions of the order along an axis.
 Array first_in_order(Array x, const IndexExpr& count, int axis, bool descending) {
   const Array keys = moveaxis(sort_keys(x), axis, -1);
@@ -52,7 +40,7 @@ Array first_in_order(Array x, const IndexExpr& count, int axis, bool descending)
 }  // namespace
 
 Arrays scan(const Arrays& initial, const Arrays& sequences, int axis, const ScanStep& step) {
-  return codegen::trace_scan(initial, sequences, axis, step);
+  return codegen::differentiable_scan(initial, sequences, axis, step);
 }
 
 Array cumulative_sum(Array x, int axis, bool include_initial) {

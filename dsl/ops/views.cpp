@@ -32,12 +32,6 @@ Array reshape(Array x, Shape shape) {
 
 Array flatten(Array x) { return reshape(x, {product(x.shape())}); }
 
-Array regroup(Array x, int begin, int end, const Shape& extents) {
-  Shape shape = x.shape();
-  shape.insert(shape.erase(shape.begin() + begin, shape.begin() + end), extents.begin(), extents.end());
-  return reshape(x, shape);
-}
-
 Array permute_dims(Array x, Axes order) {
   if (order == every_axis(x)) return x;
   ShapeCheck check("permute_dims", {x});
@@ -52,10 +46,7 @@ Array matrix_transpose(Array x) {
 
 Array moveaxis(Array x, int source, int destination) {
   source = checked_axis("moveaxis", x, source);
-  Axes order = every_axis(x);
-  order.erase(order.begin() + source);
-  order.insert(order.begin() + checked_axis("moveaxis", x, destination), source);
-  return permute_dims(x, order);
+  return codegen::formula::move_axis(x, source, checked_axis("moveaxis", x, destination));
 }
 
 Array broadcast_to(Array x, const Shape& shape) {
@@ -106,10 +97,11 @@ Array sliding_window(Array x, int axis, const IndexExpr& size, std::int64_t step
 Array diagonal(Array x, int first, int second) {
   ShapeCheck check("diagonal", {x});
   rules::axis_set(check, Axes{first, second}, x.rank());
-  check.same(x.extent(first), x.extent(second), "the two extents differ");
+  const IndexExpr length = x.builder().facts().reduce(codegen::min(x.extent(first), x.extent(second)));
   first = checked_axis("diagonal", x, first);
   second = checked_axis("diagonal", x, second);
   x = moveaxis(moveaxis(x, std::max(first, second), -1), std::min(first, second), -2);
+  x = narrow(x, x.rank() - 2, 0, length);
   return squeeze(take_along_axis(x, positions(x.builder(), x.shape(), -2), -1), {-1});
 }
 

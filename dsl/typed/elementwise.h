@@ -257,6 +257,16 @@ template <Element T, detail::Operands X>
                                                       detail::Known<type_of<T>>());
 }
 
+#define SINTER_COUNT(name)                                                                          \
+  template <Tensorlike X>                                                                           \
+  [[nodiscard]] auto name(X&& x) {                                                                  \
+    return cast<u8>(detail::elementwise<ops::name, codegen::Types::integer, false>(SINTER_FORWARD(x))); \
+  }
+SINTER_COUNT(bitwise_count)
+SINTER_COUNT(count_leading_zeros)
+SINTER_COUNT(count_trailing_zeros)
+#undef SINTER_COUNT
+
 template <Element T, Tensorlike X>
 [[nodiscard]] auto bit_cast(X&& x) {
   static_assert(

@@ -2,30 +2,11 @@
 
 #include <cmath>
 
-#include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/llvm/cpu.h"
-#include "sinter/codegen/plan/blueprint.h"
 #include "sinter/codegen/text/text.h"
-#include "support.h"
+#include "sinter/tests/schedule/support.h"
 
 namespace sinter::testing {
 namespace {
-
-using codegen::Blueprint;
-
-Blueprint blueprint_of(const Graph& graph) {
-  return codegen::make_blueprint(codegen::simplify(graph), codegen::find_target("x86-64-v4"),
-                                 /*explain=*/true);
-}
-
-/// The arena, and the largest scratch of a step that has tasks.
-std::int64_t memory_of(const Blueprint& blueprint, const std::vector<std::int64_t>& symbols) {
-  std::int64_t scratch = 0;
-  for (const codegen::Step& step : blueprint.steps) {
-    if (evaluate(step.tasks, symbols) > 0) scratch = std::max(scratch, evaluate(step.scratch_bytes, symbols));
-  }
-  return evaluate(blueprint.arena_bytes, symbols) + scratch;
-}
 
 TEST(Fusion, ARowSoftmaxOrNormIsOneKernelWithoutATemporary) {
   for (const bool is_softmax : {true, false}) {

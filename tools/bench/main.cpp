@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
       ->envname("SINTER_BENCH_INTERFACE")
       ->capture_default_str();
   app.add_option("--dump", options.dump,
-                 "Prints a stage instead: graph, fused, schedule, loops, llvm, asm or dot");
+                 "Prints a stage instead: graph, fused, schedule, choices, loops, llvm, asm or dot");
   app.add_flag("--profile", options.profile, "Also prints the time of each kernel");
   CLI11_PARSE(app, argc, argv);
 

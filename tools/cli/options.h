@@ -14,6 +14,7 @@ struct SourceOptions {
   std::vector<std::string> dims;    ///< NAME=N.
   std::string function;             ///< Which one, of a library's.
   bool dynamic = false;             ///< Compiles for any extents, rather than for those of the inputs.
+  std::string choices;              ///< A file of decisions for the scheduler.
   bool map = false;                 ///< Shares mappings of the inputs and of external weights.
   std::uint64_t seed = 0;           ///< For an ONNX model's random operators.
 };

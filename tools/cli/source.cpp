@@ -121,6 +121,8 @@ Source load_source(const SourceOptions& options) {
                                              : codegen::parse_graph(io::FileBytes(path).text(), options.file);
   source.symbols = find_symbols(*source.graph, dims, source.inputs);
   if (!options.dynamic && !source.symbols.empty()) source.graph = specialise(*source.graph, source.symbols);
+  if (options.dynamic) source.graph->expected = source.symbols;
+  if (!options.choices.empty()) source.graph->choices = io::FileBytes(options.choices).text();
   return source;
 }
 
