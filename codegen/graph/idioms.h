@@ -6,7 +6,8 @@
 
 namespace sinter::codegen {
 
-/// The node whose bits this one counts by adding ever wider fields, as code does where there is no `popcount`.
+/// The node whose bits this one counts by adding ever wider fields, as code does where there is no
+/// `popcount`.
 std::optional<NodeId> as_popcount(const Graph& graph, const Node& node);
 
 }  // namespace sinter::codegen

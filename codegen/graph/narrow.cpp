@@ -17,9 +17,11 @@ std::span<const NodeId> typed_operands(const Node& node) {
   if (node.op == Op::where) return operands.subspan(1);
   if (node.op == Op::gather) return operands.first(1);
   const bool keeps_values = is_view(node.op) || node.op == Op::pad || node.op == Op::concatenate;
-  const bool depends_on_width = node.op == Op::bit_cast || node.op == Op::leading_zeros || node.op == Op::prod;
-  return keeps_values || ((is_elementwise(node.op) || is_reduction(node.op)) && !depends_on_width) ? operands
-                                                                                                   : operands.first(0);
+  const bool depends_on_width =
+      node.op == Op::bit_cast || node.op == Op::leading_zeros || node.op == Op::prod;
+  return keeps_values || ((is_elementwise(node.op) || is_reduction(node.op)) && !depends_on_width)
+             ? operands
+             : operands.first(0);
 }
 
 /// x86 has no instruction for these on bytes.
@@ -45,18 +47,20 @@ IntegerNarrower::Range IntegerNarrower::range_of(const Node& node) {
 
 /// Before it wraps.
 std::optional<IntegerNarrower::Range> IntegerNarrower::exact_range(const Node& node) {
-  if (node.op == Op::literal) return Range{to_integer(node.type, node.bits), to_integer(node.type, node.bits), true};
+  if (node.op == Op::literal)
+    return Range{to_integer(node.type, node.bits), to_integer(node.type, node.bits), true};
   if (node.op == Op::index) {
     const auto below = constant_upper_bound(-node.indices[0]);
-    return Range{below ? -Wide{*below} : INT64_MIN, constant_upper_bound(node.indices[0]).value_or(INT64_MAX), true};
+    return Range{below ? -Wide{*below} : INT64_MIN, constant_upper_bound(node.indices[0]).value_or(INT64_MAX),
+                 true};
   }
   const std::span operands = typed_operands(node);
   if (operands.empty() || is_float(graph_.nodes[operands[0]].type)) return std::nullopt;
   const Range a = range_of(operands.front());
   const Range b = range_of(operands.back());
   const auto over_corners = [&](Wide (*function)(Wide, Wide)) {
-    const auto [low, high] = std::minmax({function(a.low, b.low), function(a.low, b.high), function(a.high, b.low),
-                                          function(a.high, b.high)});
+    const auto [low, high] = std::minmax(
+        {function(a.low, b.low), function(a.low, b.high), function(a.high, b.low), function(a.high, b.high)});
     return Range{low, high};
   };
   const Wide magnitude = std::max(-a.low, a.high);
@@ -173,7 +177,8 @@ std::optional<NodeId> IntegerNarrower::without_division(const Node& node) {
   const bool is_rest = node.op == Op::modulo || node.op == Op::remainder;
   Node cheaper = node;
   cheaper.op = is_rest ? Op::bitwise_and : Op::shift_right;
-  cheaper.operands[1] = add_({.op = Op::literal, .type = node.type, .bits = is_rest ? bits - 1 : std::countr_zero(bits)});
+  cheaper.operands[1] =
+      add_({.op = Op::literal, .type = node.type, .bits = is_rest ? bits - 1 : std::countr_zero(bits)});
   return add_(std::move(cheaper));
 }
 
@@ -194,7 +199,8 @@ std::optional<NodeId> IntegerNarrower::rewrite(const Node& node) {
   const std::optional<Type> type = narrowest_type(node, operands);
   if (!type) return std::nullopt;
   Node narrow = node;
-  if (node.type == graph_.nodes[operands[0]].type && node.op != Op::argmin && node.op != Op::argmax) narrow.type = *type;
+  if (node.type == graph_.nodes[operands[0]].type && node.op != Op::argmin && node.op != Op::argmax)
+    narrow.type = *type;
   const auto first = operands.data() - node.operands.data();
   for (std::size_t k = 0; k < operands.size(); ++k) narrow.operands[first + k] = cast(operands[k], *type);
   return cast(add_(std::move(narrow)), node.type);

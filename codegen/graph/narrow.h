@@ -18,7 +18,8 @@ namespace sinter::codegen {
 class IntegerNarrower {
  public:
   /// `add` appends a node to the graph, or finds its equal there.
-  IntegerNarrower(const Graph& graph, std::function<NodeId(Node)> add) : graph_(graph), add_(std::move(add)) {}
+  IntegerNarrower(const Graph& graph, std::function<NodeId(Node)> add)
+      : graph_(graph), add_(std::move(add)) {}
 
   /// A node with the value of this one, which is not in the graph yet, if there is a better way to it.
   std::optional<NodeId> rewrite(const Node& node);

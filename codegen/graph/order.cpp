@@ -117,7 +117,8 @@ void fix_orders(Graph& graph) {
     sources.push_back(sources_of(graph, node, sources));
     if (!lacks_order(node)) continue;
     const NodeId terms = node.operands[0];
-    const bool has_last_axis = !node.axes.empty() && node.axes.back() + 1 == std::ssize(graph.nodes[terms].shape);
+    const bool has_last_axis =
+        !node.axes.empty() && node.axes.back() + 1 == std::ssize(graph.nodes[terms].shape);
     node.order.fuses = node.op == Op::sum && leads_to_product(graph, terms);
     node.order.kind = is_contraction(node, sources[terms], node.order.fuses) ? Order::Kind::contraction
                       : has_last_axis                                        ? Order::Kind::in_lanes

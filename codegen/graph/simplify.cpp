@@ -42,7 +42,10 @@ void remove_dead_nodes(Graph& graph) {
 class Simplifier {
  public:
   Simplifier(Graph& graph, const Facts& facts)
-      : graph_(graph), nodes_(graph.nodes), facts_(facts), known_(ByMeaning{&graph.nodes}),
+      : graph_(graph),
+        nodes_(graph.nodes),
+        facts_(facts),
+        known_(ByMeaning{&graph.nodes}),
         narrower_(graph, [this](Node node) { return find_or_append(std::move(node)); }) {}
 
   NodeId add(Node node) {

@@ -366,7 +366,8 @@ IndexExpr decide_indicators(const IndexExpr& expr,
 int count_atoms(const IndexExpr& expr) {
   int size = 0;
   for (const Term& term : expr.terms()) {
-    for (const Atom& atom : term.factors) size += atom.is_leaf() ? 1 : 1 + count_atoms(atom.a) + count_atoms(atom.b);
+    for (const Atom& atom : term.factors)
+      size += atom.is_leaf() ? 1 : 1 + count_atoms(atom.a) + count_atoms(atom.b);
   }
   return size;
 }

@@ -23,14 +23,14 @@ Cpu generic_aarch64() { return {"aarch64-unknown-linux-gnu", "generic", {"neon"}
 
 Cpu host_cpu() {
 #ifdef __aarch64__
-    return generic_aarch64();
+  return generic_aarch64();
 #else
-    Cpu cpu{kX86Triple, llvm::sys::getHostCPUName().str(), {}};
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-      if (feature.second) cpu.features.push_back(feature.first().str());
-    }
-    std::ranges::sort(cpu.features);
-    return cpu;
+  Cpu cpu{kX86Triple, llvm::sys::getHostCPUName().str(), {}};
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    if (feature.second) cpu.features.push_back(feature.first().str());
+  }
+  std::ranges::sort(cpu.features);
+  return cpu;
 #endif
 }
 

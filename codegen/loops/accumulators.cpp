@@ -35,12 +35,14 @@ Type winner_type_of(const Stage& stage) {
   for (const Accumulator& accumulator : stage.accumulators) {
     if (!finds_position(accumulator.op)) continue;
     const Expr& position = stage.exprs[accumulator.extra];
-    const std::int64_t last =
-        position.kind == Expr::Kind::index ? constant_upper_bound(position.index).value_or(INT64_MAX) : INT64_MAX;
+    const std::int64_t last = position.kind == Expr::Kind::index
+                                  ? constant_upper_bound(position.index).value_or(INT64_MAX)
+                                  : INT64_MAX;
     bytes = std::max(bytes, size_of(stage.exprs[accumulator.value].type));
     while (bytes < 8 && last >> (8 * bytes - 1) != 0) bytes *= 2;
   }
-  return std::array{Type::i8, Type::i16, Type::i32, Type::i64}[std::countr_zero(static_cast<unsigned>(bytes))];
+  return std::array{Type::i8, Type::i16, Type::i32,
+                    Type::i64}[std::countr_zero(static_cast<unsigned>(bytes))];
 }
 
 }  // namespace
@@ -60,7 +62,8 @@ Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence&
   for (int k = 0; k < std::ssize(stage_.accumulators); ++k) {
     const Accumulator& accumulator = stage_.accumulators[k];
     for (const Point& point : points_of(tile, dependence.accumulators[k])) {
-      const Vec initial = accumulator.op == Op::scan ? first_states.get(accumulator.extra, point) : identity(k);
+      const Vec initial =
+          accumulator.op == Op::scan ? first_states.get(accumulator.extra, point) : identity(k);
       for (Registers& registers : rings_[{k, point}] = Ring(member.nest.partial_sums)) {
         registers.value = builder_.variable(builder_.splat(initial, tile.lanes));
         if (finds_position(accumulator.op)) {
@@ -75,7 +78,8 @@ Accumulators::Accumulators(Scope& scope, const Member& member, const Dependence&
   if (member.loops.block_axis < 0 || ordered_results_.empty()) return;
   const Shape extents = stage_.usual_extents();
   const auto terms = padded_terms(std::span(extents).subspan(stage_.rank));
-  const auto blocks = static_cast<std::uint64_t>(terms.value_or(0) / blocking_of(stage_, builder_.target()).block);
+  const auto blocks =
+      static_cast<std::uint64_t>(terms.value_or(0) / blocking_of(stage_, builder_.target()).block);
   blocks_.emplace(scope, terms ? static_cast<int>(std::bit_width(blocks)) : kDeepestTree, kRingBytes);
 }
 
@@ -123,7 +127,8 @@ Accumulators::Partial Accumulators::advance(int k, const Registers& registers, T
   const bool by_dot = dot_axis >= 0 && dot_axis != kFoldVariable &&
                       values.tile().axes[dot_axis].copies == member_.nest.dot_group;
   if (by_dot) return {point[dot_axis] > 0 ? old : values.accumulate_dot(old, accumulator.value, point)};
-  const Vec next = values.accumulate(accumulator.op, accumulator.order, read(k, registers), accumulator.value, point);
+  const Vec next =
+      values.accumulate(accumulator.op, accumulator.order, read(k, registers), accumulator.value, point);
   return {counts ? select(counts, next, old) : next};
 }
 
@@ -159,7 +164,8 @@ void Accumulators::turn(int registers) {
     if (registers == 0 || !is_in_lanes(key.first)) continue;
     std::vector<Vec> values;
     for (const Registers& each : ring) values.push_back(builder_.get(each.value));
-    for (std::size_t k = 0; k < ring.size(); ++k) builder_.set(ring[k].value, values[(k + registers) % ring.size()]);
+    for (std::size_t k = 0; k < ring.size(); ++k)
+      builder_.set(ring[k].value, values[(k + registers) % ring.size()]);
   }
 }
 
@@ -190,7 +196,8 @@ Accumulators::Partial Accumulators::merge(int accumulator, const Partial& a, con
 Accumulators::Partial Accumulators::around_ring(int accumulator, const Point& point) {
   std::vector<Partial> partials;
   for (const Registers& registers : ring_of(accumulator, point)) {
-    partials.push_back({read(accumulator, registers), registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)});
+    partials.push_back(
+        {read(accumulator, registers), registers.winner.id < 0 ? Vec() : builder_.get(registers.winner)});
   }
   while (partials.size() > 1) {
     const std::size_t half = (partials.size() + 1) / 2;
@@ -233,13 +240,15 @@ Accumulators::Partial Accumulators::across_lanes(int accumulator, const Point& p
 
 Accumulators::Partial Accumulators::result(int accumulator, const Point& point) {
   Partial total = is_horizontal_ ? across_lanes(accumulator, point) : around_ring(accumulator, point);
-  if (is_in_lanes(accumulator)) total.value = without_negative_zero(stage_.accumulators[accumulator].op, total.value);
+  if (is_in_lanes(accumulator))
+    total.value = without_negative_zero(stage_.accumulators[accumulator].op, total.value);
   return total;
 }
 
 BlockTotals::Totals Accumulators::block_totals() {
   BlockTotals::Totals totals;
-  for (const auto& [k, point] : ordered_results_) totals.push_back({stage_.accumulators[k].op, result(k, point).value});
+  for (const auto& [k, point] : ordered_results_)
+    totals.push_back({stage_.accumulators[k].op, result(k, point).value});
   return totals;
 }
 
@@ -260,7 +269,9 @@ void Accumulators::finish(Vec streams) {
   const BlockTotals::Totals totals = blocks_ ? blocks_->finish(block_totals()) : BlockTotals::Totals();
   TileValues(scope_, member_, dependence_, results_, [&](const Expr& state, const Point& point) {
     if (blocks_ && is_ordered(state.accumulator)) {
-      return totals[std::ranges::find(ordered_results_, Key(state.accumulator, point)) - ordered_results_.begin()].value;
+      return totals[std::ranges::find(ordered_results_, Key(state.accumulator, point)) -
+                    ordered_results_.begin()]
+          .value;
     }
     const Partial partial = result(state.accumulator, point);
     return state.kind == Expr::Kind::state ? partial.value : builder_.cast(partial.winner, Type::i64);

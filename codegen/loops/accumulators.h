@@ -10,8 +10,8 @@ namespace sinter::codegen {
 /// The registers that carry one register tile's reductions and scans through the serial loops, in the order
 /// that `Blocking` defines.
 ///
-/// Each result has a ring of `Nest::partial_sums` registers. A step adds to the first few and then turns the ring,
-/// so every term meets its own partial sum however the loop is unrolled or cut.
+/// Each result has a ring of `Nest::partial_sums` registers. A step adds to the first few and then turns the
+/// ring, so every term meets its own partial sum however the loop is unrolled or cut.
 class Accumulators {
  public:
   Accumulators(Scope& scope, const Member& member, const Dependence& dependence, const RegisterTile& tile);

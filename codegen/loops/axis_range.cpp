@@ -25,7 +25,8 @@ struct Interval {
   [[nodiscard]] std::int64_t longest() const {
     std::int64_t longest = INT64_MAX;
     for (const IndexExpr& low : lows) {
-      for (const IndexExpr& high : highs) longest = std::min(longest, constant_upper_bound(high - low).value_or(longest));
+      for (const IndexExpr& high : highs)
+        longest = std::min(longest, constant_upper_bound(high - low).value_or(longest));
     }
     return longest;
   }

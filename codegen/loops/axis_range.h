@@ -23,8 +23,8 @@ struct AxisRange {
 /// The part of each of a member's axes that the current task computes.
 std::vector<AxisRange> ranges_in_tile(const Group& group, const Member& member);
 
-/// Cuts a range where some of the conditions change: where padding begins or pieces meet. The parts know those
-/// conditions, on top of what the range knew.
+/// Cuts a range where some of the conditions change: where padding begins or pieces meet. The parts know
+/// those conditions, on top of what the range knew.
 std::vector<AxisRange> cut_at_conditions(const AxisRange& range, int axis, const IndexExpr& whole,
                                          const Indices& conditions);
 

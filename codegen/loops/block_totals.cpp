@@ -19,8 +19,10 @@ BlockTotals::BlockTotals(Scope& scope, int depth, std::int64_t offset)
 
 std::vector<Address> BlockTotals::entry(Vec position, const Totals& totals) {
   std::vector<std::int64_t> offsets = {0};
-  for (const auto& [op, value] : totals) offsets.push_back(offsets.back() + value.lanes() * size_of(value.type()));
-  const Vec start = scope_.spare_scratch(offset_ + depth_ * offsets.back()) + offset_ + position * offsets.back();
+  for (const auto& [op, value] : totals)
+    offsets.push_back(offsets.back() + value.lanes() * size_of(value.type()));
+  const Vec start =
+      scope_.spare_scratch(offset_ + depth_ * offsets.back()) + offset_ + position * offsets.back();
   std::vector<Address> addresses;
   for (std::size_t k = 0; k < totals.size(); ++k) addresses.push_back({start + offsets[k]});
   return addresses;

@@ -7,9 +7,10 @@
 
 namespace sinter::codegen {
 
-/// Joins the totals of numbered blocks as the leaves of a balanced binary tree, in one pass. It works as a binary
-/// counter does: scratch holds a stack with the finished left sibling of each subtree around the current block.
-/// Blocks may be left out, and a sum that stays within its first block never touches the stack.
+/// Joins the totals of numbered blocks as the leaves of a balanced binary tree, in one pass. It works as a
+/// binary counter does: scratch holds a stack with the finished left sibling of each subtree around the
+/// current block. Blocks may be left out, and a sum that stays within its first block never touches the
+/// stack.
 class BlockTotals {
  public:
   struct Total {

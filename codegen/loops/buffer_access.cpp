@@ -20,7 +20,8 @@ bool is_dense(const IndexExpr& stride, int count) {
 /// The stride, if whole vectors can cover records of that length and leave out some fields.
 std::optional<int> short_record(const std::optional<IndexExpr>& stride, const Place& place) {
   const std::int64_t length = stride.value_or(0).constant().value_or(0);
-  return !place.active && length > 1 && length <= kMaxShuffledRecord ? std::optional<int>(length) : std::nullopt;
+  return !place.active && length > 1 && length <= kMaxShuffledRecord ? std::optional<int>(length)
+                                                                     : std::nullopt;
 }
 
 /// The whole vectors that cover lanes a short stride apart.
@@ -118,7 +119,8 @@ std::vector<Vec> BufferAccess::load_fields(const IndexExpr& first, int stride, i
   for (int start = 0; start < stride * lanes_; start += lanes_) {
     const int excess = std::max(start + lanes_ - length, 0);
     const std::array loaded = {builder_.load(type_, lanes_, address(first + start - excess))};
-    records.push_back(pick_lanes(loaded, lanes_, [&](int lane) { return lane + excess < lanes_ ? lane + excess : -1; }));
+    records.push_back(
+        pick_lanes(loaded, lanes_, [&](int lane) { return lane + excess < lanes_ ? lane + excess : -1; }));
   }
   return deinterleave(records);
 }
@@ -237,7 +239,8 @@ std::vector<Vec> BufferAccess::load(std::span<const Place> places) {
   }
   for (const Run& run : find_runs(distinct, /*loads=*/true)) {
     const std::vector<Vec> fields = load_run(distinct[run[0]], static_cast<int>(run.size()));
-    for (std::size_t k = 0; k < run.size(); ++k) loaded[{distinct[run[k]].offset, distinct[run[k]].active}] = fields[k];
+    for (std::size_t k = 0; k < run.size(); ++k)
+      loaded[{distinct[run[k]].offset, distinct[run[k]].active}] = fields[k];
   }
   std::vector<Vec> values;
   for (const Place& place : places) values.push_back(loaded.at({place.offset, place.active}));

@@ -52,7 +52,9 @@ class NestEmitter {
     for (const RegisterTile::Axis& axis : tile.axes) starts.push_back(axis.start);
     return starts;
   }
-  static int lanes_along(int axis, const RegisterTile& tile) { return axis == tile.vector_axis ? tile.lanes : 1; }
+  static int lanes_along(int axis, const RegisterTile& tile) {
+    return axis == tile.vector_axis ? tile.lanes : 1;
+  }
   [[nodiscard]] int step_along(int axis, const RegisterTile& tile) const {
     return nest_.unroll[axis] * lanes_along(axis, tile);
   }
@@ -81,7 +83,8 @@ class NestEmitter {
       // Elements that nothing reads may be computed all the same, which saves masks.
       const int step = step_along(axis, tile);
       const int grain = nest_.unroll[axis] % 2 == 0 && nest_.unroll[axis] > 2 ? step / 2 : step;
-      range.extent = min(range.extent, scope_.name(ceil_div(max(ends->any_row - range.start, 0), grain)) * grain);
+      range.extent =
+          min(range.extent, scope_.name(ceil_div(max(ends->any_row - range.start, 0), grain)) * grain);
       if (!range.lengths.empty()) range.lengths.insert({0, grain, step});
     }
     const Body inner = [&](const RegisterTile& placed) { parallel_loops(axis + 1, placed); };
@@ -92,7 +95,8 @@ class NestEmitter {
         continue;
       }
       if (loops_.block_axis < 0) poll(tile, axis, part.extent);
-      const AxisRange aligned = axis == nest_.vector_axis && streams_ ? align_stores(axis, part, tile, inner) : part;
+      const AxisRange aligned =
+          axis == nest_.vector_axis && streams_ ? align_stores(axis, part, tile, inner) : part;
       in_blocks(axis, aligned, tile, [&](const AxisRange& block) { all_steps(axis, block, tile, inner); });
     }
   }
@@ -111,10 +115,11 @@ class NestEmitter {
     const Vec address =
         scope_.address_of(streamed.buffer) + scope_.lower(replace_axes(offset, starts_of(tile)) * bytes);
     const Vec gap = (-address >> std::countr_zero(static_cast<unsigned>(bytes))) & (nest_.lanes - 1);
-    const IndexExpr head =
-        scope_.name(select(streams_, compute(Op::minimum, {gap, scope_.lower(range.extent)}), 0), nest_.lanes);
+    const IndexExpr head = scope_.name(
+        select(streams_, compute(Op::minimum, {gap, scope_.lower(range.extent)}), 0), nest_.lanes);
     single_steps(axis, {range.start, head}, range, tile, body);
-    return {.start = range.start + head, .extent = scope_.name(range.extent - head), .longest = range.longest};
+    return {
+        .start = range.start + head, .extent = scope_.name(range.extent - head), .longest = range.longest};
   }
 
   /// Hands on the range whole, unless it is that of the block axis. Then each block is paid for and numbered.
@@ -147,7 +152,8 @@ class NestEmitter {
     Vec number = builder_.integer(0);
     for (int axis = stage_.rank; axis <= loops_.block_axis; ++axis) {
       if (axis > stage_.rank) {
-        number = number << (64 - compute(Op::leading_zeros, {scope_.lower(max(stage_.extents[axis], 1) - 1)}));
+        number =
+            number << (64 - compute(Op::leading_zeros, {scope_.lower(max(stage_.extents[axis], 1) - 1)}));
       }
       number = number + scope_.lower(axis == loops_.block_axis ? place : tile.axes[axis].start);
     }
@@ -171,7 +177,8 @@ class NestEmitter {
     const bool can_drop_lanes = axis == tile.vector_axis && axis < stage_.rank && nest_.packed.empty();
     if (can_drop_lanes && range.longest <= 1) return scalar_steps(axis, range, tile, body);
     const IndexExpr extent = scope_.name(range.extent);
-    const IndexExpr done = range.longest < step_along(axis, tile) ? 0 : whole_steps(axis, range.start, extent, tile, body);
+    const IndexExpr done =
+        range.longest < step_along(axis, tile) ? 0 : whole_steps(axis, range.start, extent, tile, body);
     remainder(axis, {range.start + done, extent - done}, range, tile, body);
   }
 
@@ -188,7 +195,8 @@ class NestEmitter {
   }
 
   /// The `rest` of a range after its whole steps, fewer places than one step's.
-  void remainder(int axis, const AxisRange& rest, const AxisRange& range, RegisterTile tile, const Body& body) {
+  void remainder(int axis, const AxisRange& rest, const AxisRange& range, RegisterTile tile,
+                 const Body& body) {
     const int step = step_along(axis, tile);
     const int unit = lanes_along(axis, tile);
     if (step == 1) return;
@@ -199,7 +207,8 @@ class NestEmitter {
       body(tile);
     };
     const auto is_ragged = [&](std::int64_t length) { return length % unit != 0 && length > unit; };
-    const bool overlaps = loops_.tail == Loops::Tail::overlapping && std::ranges::any_of(range.lengths, is_ragged);
+    const bool overlaps =
+        loops_.tail == Loops::Tail::overlapping && std::ranges::any_of(range.lengths, is_ragged);
 
     if (!range.lengths.empty() && !overlaps) {
       std::set<std::int64_t> remainders;
@@ -217,7 +226,8 @@ class NestEmitter {
   }
 
   /// One place or one vector at a time, over `some` of a range.
-  void single_steps(int axis, const AxisRange& some, const AxisRange& range, RegisterTile tile, const Body& body) {
+  void single_steps(int axis, const AxisRange& some, const AxisRange& range, RegisterTile tile,
+                    const Body& body) {
     const int unit = lanes_along(axis, tile);
     const Loops::Tail tail = unit > 1 ? loops_.tail : Loops::Tail::masked;
     const IndexExpr length = scope_.name(some.extent);
@@ -240,10 +250,12 @@ class NestEmitter {
       const IndexExpr last = range.start + range.extent - unit;
       const bool is_long = !range.lengths.empty() && *range.lengths.begin() >= unit;
       builder_.branch(
-          is_long ? builder_.literal(Type::boolean, 1) : scope_.holds(range.longest < unit ? -1 : range.extent - unit),
+          is_long ? builder_.literal(Type::boolean, 1)
+                  : scope_.holds(range.longest < unit ? -1 : range.extent - unit),
           [&] {
-            vectors(ceil_div(length, unit),
-                    [&](const IndexExpr& done) { tile.axes[axis] = {scope_.name(min(some.start + done, last))}; });
+            vectors(ceil_div(length, unit), [&](const IndexExpr& done) {
+              tile.axes[axis] = {scope_.name(min(some.start + done, last))};
+            });
           },
           [&] { scalar_steps(axis, some, tile, body); });
     }
@@ -284,13 +296,15 @@ class NestEmitter {
       in_blocks(axis, part, tile, [&](const AxisRange& range) {
         ends ? steps_until(axis, range, *ends, tile, inner) : all_steps(axis, range, tile, inner);
         const int unit = lanes_along(axis, tile);
-        if (unit > 1 && part.start != parts.back().start) accumulators_->reclaim_lanes(floor_mod(-range.extent, unit));
+        if (unit > 1 && part.start != parts.back().start)
+          accumulators_->reclaim_lanes(floor_mod(-range.extent, unit));
       });
     }
   }
 
   /// Whole steps while the guards hold in every row, and then single ones that ask.
-  void steps_until(int axis, const AxisRange& range, const LiveEnds& ends, const RegisterTile& tile, const Body& body) {
+  void steps_until(int axis, const AxisRange& range, const LiveEnds& ends, const RegisterTile& tile,
+                   const Body& body) {
     RegisterTile inside = tile;
     for (const IndexExpr& guard : ends.guards) inside.known_guards[guard] = true;
     const IndexExpr sure = scope_.name(min(range.extent, max(ends.all_rows - range.start, 0)));
@@ -316,7 +330,9 @@ class NestEmitter {
 
 void emit_nest(Scope& scope, const Group& group, const Member& member) {
   Builder& builder = scope.builder;
-  const auto emit = [&](const Member& version, Vec streams) { NestEmitter(scope, group, version, streams).run(); };
+  const auto emit = [&](const Member& version, Vec streams) {
+    NestEmitter(scope, group, version, streams).run();
+  };
   const Vec streams = scope.holds(member.loops.streams);
   if (builder.known(streams) == 0) return emit(member, {});
   if (!member.loops.has_streaming_version) return emit(member, streams);

@@ -166,7 +166,9 @@ class InstructionFolder {
 
 }  // namespace
 
-Vec fold(Builder& builder, const Instruction& instruction) { return InstructionFolder(builder, instruction).fold(); }
+Vec fold(Builder& builder, const Instruction& instruction) {
+  return InstructionFolder(builder, instruction).fold();
+}
 
 std::int64_t stored_bits(Type type, std::int64_t value) {
   const int width = type == Type::boolean ? 1 : 8 * size_of(type);

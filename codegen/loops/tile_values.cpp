@@ -322,7 +322,8 @@ Vec TileValues::groups(ExprId id, const Point& point) {
     return builder_.literal(expr.type, expr.bits, tile_.lanes * nest_.dot_group);
   }
   if (expr.kind == Kind::load) {
-    return groups_[key] = memory_of(expr.access.buffer).load_groups(place_of(expr.access, {}, point), nest_.dot_group);
+    return groups_[key] =
+               memory_of(expr.access.buffer).load_groups(place_of(expr.access, {}, point), nest_.dot_group);
   }
   std::vector<Vec> operands;
   for (const ExprId operand : expr.operands) operands.push_back(groups(operand, point));
@@ -356,7 +357,8 @@ Vec TileValues::fold(ExprId id, const Point& point) {
   const auto steps = static_cast<unsigned>(expr.index.offset());
   const int lanes = blocking_of(expr.order, expr.type, builder_.target()).lanes;
   const bool starts_at_identity = by_dot || (expr.order.kind != Order::Kind::any && lanes == 1);
-  const Vec start = starts_at_identity ? builder_.literal(expr.type, identity_bits(expr.op, expr.type)) : Vec();
+  const Vec start =
+      starts_at_identity ? builder_.literal(expr.type, identity_bits(expr.op, expr.type)) : Vec();
   const std::vector<Point> points = points_of(tile_, dependence_.exprs[id]);
   std::vector partials(points.size(), std::vector(std::min<unsigned>(lanes, std::bit_ceil(steps)), start));
   for (unsigned step = 0; step < steps; step += by_dot ? nest_.dot_group : 1) {

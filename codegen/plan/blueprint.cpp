@@ -6,20 +6,20 @@
 #include <cmath>
 #include <ranges>
 
+#include "sinter/codegen/graph/op_table.h"
+#include "sinter/codegen/graph/simplify.h"
 #include "sinter/codegen/loops/emit_kernel.h"
 #include "sinter/codegen/plan/variants.h"
 #include "sinter/codegen/schedule/report.h"
+#include "sinter/codegen/schedule/verify.h"
 #include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/axes.h"
 #include "sinter/codegen/stage/build_stages.h"
 #include "sinter/codegen/stage/check_first.h"
 #include "sinter/codegen/stage/cost.h"
-#include "sinter/codegen/graph/simplify.h"
-#include "sinter/codegen/graph/op_table.h"
-#include "sinter/codegen/stage/verify.h"
-#include "sinter/codegen/schedule/verify.h"
 #include "sinter/codegen/stage/merge_stages.h"
 #include "sinter/codegen/stage/remove_copies.h"
+#include "sinter/codegen/stage/verify.h"
 #include "sinter/runtime/routines.h"
 
 namespace sinter::codegen {
@@ -85,7 +85,8 @@ IndexExpr flops_of(const Stage& stage) {
   for (auto id = std::ssize(stage.exprs) - 1; id >= 0; --id) {
     const Expr& expr = stage.exprs[id];
     if (expr.kind == Expr::Kind::fold) operations += fold_extent = expr.index.offset();
-    const bool computes = info(expr.op).real != nullptr || info(expr.op).integer != nullptr || expr.op == Op::fma;
+    const bool computes =
+        info(expr.op).real != nullptr || info(expr.op).integer != nullptr || expr.op == Op::fma;
     if (!computes || dependence.in_step[id] != stage.reduces()) continue;
     operations += (dependence.exprs[id] & bit(kFoldVariable)) != 0 ? fold_extent : 1;
   }
@@ -194,7 +195,8 @@ bool writes_inout(const Group& group, const Pipeline& pipeline) {
 }
 
 /// Appends the steps of one variant, which have no tasks in the runs that it does not serve.
-void add_variant(const Graph& graph, const Variant& variant, Fusion fusion, bool explain, Blueprint& blueprint) {
+void add_variant(const Graph& graph, const Variant& variant, Fusion fusion, bool explain,
+                 Blueprint& blueprint) {
   auto& [pipeline, storage] = fusion;
   for (Overwrite& overwrite : find_overwrites(pipeline)) {
     if (!overwrite.shape.empty()) overwrite.shape[0] *= variant.is_chosen;

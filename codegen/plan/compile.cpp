@@ -1,5 +1,5 @@
-#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/compile.h"
+#include "sinter/codegen/llvm/cpu.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,5 +1,5 @@
-#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/explain.h"
+#include "sinter/codegen/llvm/cpu.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -102,7 +102,8 @@ std::string explain(const Graph& graph, std::string_view stage, const std::strin
 
 void write_stages(const Graph& graph, const std::string& folder, const std::string& target) try {
   constexpr std::array<const char*, kDumpStages.size()> kFiles = {
-      "1-graph.sir", "2-fused.txt", "3-schedule.txt", "3-choices.txt", "4-loops.txt", "5-llvm.ll", "6-asm.s", "kernels.dot"};
+      "1-graph.sir", "2-fused.txt", "3-schedule.txt", "3-choices.txt",
+      "4-loops.txt", "5-llvm.ll",   "6-asm.s",        "kernels.dot"};
   Explainer explainer(graph, target);
   std::error_code error;
   std::filesystem::create_directories(folder, error);

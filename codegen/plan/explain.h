@@ -10,8 +10,8 @@ namespace sinter::codegen {
 
 struct Graph;
 
-inline constexpr std::array<std::string_view, 8> kDumpStages = {"graph", "fused", "schedule", "choices", "loops",
-                                                                "llvm",  "asm",   "dot"};
+inline constexpr std::array<std::string_view, 8> kDumpStages = {"graph", "fused", "schedule", "choices",
+                                                                "loops", "llvm",  "asm",      "dot"};
 
 /// What the compiler makes of a graph at one of `kDumpStages`. An empty target is $SINTER_TARGET, else this
 /// machine.

@@ -50,7 +50,8 @@ Outline::Outline(const Graph& graph) : structure(to_text(graph, false)) {
     if (node.op == Op::literal) {
       structure += fmt::format(" {:x}", node.bits);  // The text has one NaN for all.
     }
-    if (node.order != Order()) structure += fmt::format(" {}{:d}", static_cast<int>(node.order.kind), node.order.fuses);
+    if (node.order != Order())
+      structure += fmt::format(" {}{:d}", static_cast<int>(node.order.kind), node.order.fuses);
     if (!node.data) continue;
     const auto [entry, is_new] = positions.try_emplace(node.data.get(), constants.size());
     if (is_new) constants.push_back(node.data);

@@ -122,7 +122,8 @@ Variant usual_variant(const Graph& graph) {
   for (const Parameter& input : graph.inputs) {
     if (input.symbol) usual.typical[*input.symbol] = kTypicalInteger;
   }
-  const std::map<int, std::int64_t> unknown = graph.is_final ? short_extents(graph) : std::map<int, std::int64_t>();
+  const std::map<int, std::int64_t> unknown =
+      graph.is_final ? short_extents(graph) : std::map<int, std::int64_t>();
   for (const auto& [symbol, value] : graph.expected) {
     if (!unknown.contains(symbol)) usual.typical[symbol] = static_cast<double>(value);
   }
@@ -142,7 +143,8 @@ std::vector<Variant> choose_variants(const Graph& graph, const Pipeline& pipelin
     columns.merge(column_symbols(stage));
   }
   std::vector<Variant> variants;
-  if (const auto extents = short_extents(graph); !extents.empty()) variants.push_back(split_off(usual, extents, graph));
+  if (const auto extents = short_extents(graph); !extents.empty())
+    variants.push_back(split_off(usual, extents, graph));
   if (!rows.empty() && rows.size() <= 2) variants.push_back(split_off(usual, rows, kFewRows, 2, graph));
   // A variant repeats the whole graph, which is too much to compile for one contraction of many.
   if (contractions == 1 && !columns.empty()) {

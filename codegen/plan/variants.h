@@ -20,7 +20,8 @@ struct Variant {
   [[nodiscard]] IndexExpr within_reach(const IndexExpr& size) const;
 };
 
-/// Tunes for the sizes that the graph expects. In a final graph, short extents count as unknown, and so as large.
+/// Tunes for the sizes that the graph expects. In a final graph, short extents count as unknown, and so as
+/// large.
 Variant usual_variant(const Graph& graph);
 
 /// The usual variant, whose pipeline is given, and then those that a final graph needs besides:

@@ -23,7 +23,9 @@ constexpr double kSequentialRowBytes = 128;
 /// For each time that a step makes a tile larger than its other stages need.
 constexpr double kGrowthPenalty = 0.03;
 
-int power_of_two_from(double count) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(count)))); }
+int power_of_two_from(double count) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(count))));
+}
 
 class NestChooser {
  public:
@@ -48,7 +50,8 @@ class NestChooser {
   void consider_all(bool with_dots) {
     const Nest scalar{.unroll = std::vector(stage_.extents.size(), 1)};
     if (!with_dots) consider(with_partial_sums(scalar));
-    const bool steps_wait = stage_.is_sequential() || (profile_.blocking.block > 0 && profile_.blocking.lanes == 1);
+    const bool steps_wait =
+        stage_.is_sequential() || (profile_.blocking.block > 0 && profile_.blocking.lanes == 1);
     for (int axis = stage_.axes() - 1; axis >= 0; --axis) {
       if (axis >= stage_.rank && (steps_wait || with_dots || axis + 1 < stage_.axes())) continue;
       Nest nest = scalar;
@@ -72,7 +75,8 @@ class NestChooser {
       if ((kind.axes & bit(axis)) != 0) sizes.insert(kind.bytes);
     }
     for (const StageProfile::Traffic& access : profile_.traffic) {
-      if ((access.axes & bit(axis)) != 0 && (access.bytes >= 4 || !sizes.contains(4))) sizes.insert(access.bytes);
+      if ((access.axes & bit(axis)) != 0 && (access.bytes >= 4 || !sizes.contains(4)))
+        sizes.insert(access.bytes);
     }
     if (const Accumulator* sum = stage_.ordered()) sizes = {size_of(stage_.exprs[sum->value].type)};
     if (sizes.empty()) sizes = {4};
@@ -86,7 +90,8 @@ class NestChooser {
     return choices;
   }
 
-  /// Gives a nest the partial sums that its order asks for. Without an order, each vector of steps has its own.
+  /// Gives a nest the partial sums that its order asks for. Without an order, each vector of steps has its
+  /// own.
   [[nodiscard]] Nest with_partial_sums(Nest nest) const {
     const int last = stage_.axes() - 1;
     if (last < stage_.rank) return nest;
@@ -106,7 +111,8 @@ class NestChooser {
     const double vectors = std::ceil(profile_.extents[axis] / nest.lanes);
     const int most = !stage_.reduces() ? 4 : axis < stage_.rank && profile_.reuse == 1 ? 16 : 8;
     for (int copies = 1; copies <= std::min<double>(vectors, most); ++copies) {
-      const bool is_round = (copies == vectors && is_static(axis)) || std::has_single_bit(static_cast<unsigned>(copies));
+      const bool is_round =
+          (copies == vectors && is_static(axis)) || std::has_single_bit(static_cast<unsigned>(copies));
       if (!is_round && profile_.reuse == 1) continue;
       nest.unroll[axis] = copies;
       const Nest complete = with_partial_sums(nest);
@@ -135,7 +141,8 @@ class NestChooser {
   /// The copies worth trying of an axis that is not the vector axis.
   [[nodiscard]] std::set<int> unrolls_of(int axis, const Nest& nest) const {
     const bool scatters = stage_.is_sequential() && stage_.accumulators.empty();
-    if (axis >= stage_.rank && (axis + 1 < stage_.axes() || scatters || profile_.blocking.block == 1)) return {};
+    if (axis >= stage_.rank && (axis + 1 < stage_.axes() || scatters || profile_.blocking.block == 1))
+      return {};
     const auto extent = static_cast<int>(std::min(profile_.extents[axis], 64.0));
     const auto any_access = [&](const auto& test) { return std::ranges::any_of(profile_.traffic, test); };
 
@@ -164,7 +171,8 @@ class NestChooser {
                                     return profile_.points(access.axes) * access.bytes >
                                            static_cast<double>(profile_.target.machine.l3_bytes) / 2;
                                   });
-    if (axis < stage_.rank && !stage_.accumulators.empty() && (shares || (is_innermost && !streams_matrices))) {
+    if (axis < stage_.rank && !stage_.accumulators.empty() &&
+        (shares || (is_innermost && !streams_matrices))) {
       for (const int copies : {2, 3, 4, 5, 6, 7, 8, 12, 14, 16}) {
         if (shares || std::has_single_bit(static_cast<unsigned>(copies))) {
           choices.insert(std::min(copies, extent));
@@ -225,7 +233,8 @@ double shortest_piece(const Workload& workload, int axis, const Machine& machine
       along(true) == workload.streams.end()) {
     return 1;
   }
-  const bool is_long_scan = workload.rank == 1 && (along(true)->axes >> 1) != 0 && workload.cycles > 64 * machine.fork;
+  const bool is_long_scan =
+      workload.rank == 1 && (along(true)->axes >> 1) != 0 && workload.cycles > 64 * machine.fork;
   return (is_long_scan ? kSequentialRowBytes : kPrivateRowBytes) / along(true)->element_bytes;
 }
 
@@ -235,8 +244,10 @@ Nest choose_nest(const Stage& stage, const Cuts& cuts, const Pipeline& pipeline)
 }
 
 std::string to_string(const Nest& nest) {
-  const std::string lanes = nest.vector_axis < 0 ? "scalar" : fmt::format("{} lanes along i{}", nest.lanes, nest.vector_axis);
-  return fmt::format("{}, unrolled {}{}", lanes, fmt::join(nest.unroll, " "), nest.dot_axis < 0 ? "" : ", dots");
+  const std::string lanes =
+      nest.vector_axis < 0 ? "scalar" : fmt::format("{} lanes along i{}", nest.lanes, nest.vector_axis);
+  return fmt::format("{}, unrolled {}{}", lanes, fmt::join(nest.unroll, " "),
+                     nest.dot_axis < 0 ? "" : ", dots");
 }
 
 }  // namespace sinter::codegen

@@ -37,7 +37,8 @@ class TilePricer {
     for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
       std::vector<double> trial = sizes;
       for (trial[axis] = 1; trial[axis] < extents_[axis]; trial[axis] *= trial[axis] < 4096 ? 4 : 16) {
-        if (const double cycles = time(trial); cycles < best) std::tie(best, sizes) = std::pair(cycles, trial);
+        if (const double cycles = time(trial); cycles < best)
+          std::tie(best, sizes) = std::pair(cycles, trial);
       }
     }
     return best;
@@ -61,7 +62,8 @@ class TilePricer {
 
   static double points(const std::vector<double>& extents, VariableSet axes) {
     double total = 1;
-    for (int axis = 0; axis < std::ssize(extents); ++axis) total *= (axes & bit(axis)) != 0 ? extents[axis] : 1;
+    for (int axis = 0; axis < std::ssize(extents); ++axis)
+      total *= (axes & bit(axis)) != 0 ? extents[axis] : 1;
     return total;
   }
 
@@ -70,8 +72,9 @@ class TilePricer {
     std::vector<double> tile = work.extents;
     for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
       const Link& link = *member.links[axis];
-      tile[link.axis] = std::clamp(sizes[axis] * static_cast<double>(link.scale) + static_cast<double>(link.halo()), 1.0,
-                                   work.extents[link.axis]);
+      tile[link.axis] =
+          std::clamp(sizes[axis] * static_cast<double>(link.scale) + static_cast<double>(link.halo()), 1.0,
+                     work.extents[link.axis]);
     }
     const VariableSet parallel = bit(work.rank) - 1;
     const double all = points(tile, ~VariableSet{0});
@@ -89,7 +92,8 @@ class TilePricer {
       usage.tile_bytes = std::max(usage.tile_bytes, bytes);
       usage.is_written = usage.is_written || stream.is_store;
       ++usage.passes;
-      if (const int axis = stream.contiguous_axis; axis >= 0 && tile[axis] < std::min(work.extents[axis], touched)) {
+      if (const int axis = stream.contiguous_axis;
+          axis >= 0 && tile[axis] < std::min(work.extents[axis], touched)) {
         usage.piece_bytes = std::min(usage.piece_bytes, tile[axis] * stream.element_bytes);
       }
       // Each register tile of rows reads all the columns of an operand that the rows share.

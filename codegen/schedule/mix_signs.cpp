@@ -12,7 +12,8 @@ using Kind = Expr::Kind;
 bool packs_some_load(const Stage& stage, const Pipeline& pipeline) {
   const Dependence dependence(stage);
   for (ExprId id = 0; id < std::ssize(stage.exprs); ++id) {
-    const bool has_lanes = stage.exprs[id].kind == Kind::load && (dependence.exprs[id] & stage.parallel_axes()) != 0;
+    const bool has_lanes =
+        stage.exprs[id].kind == Kind::load && (dependence.exprs[id] & stage.parallel_axes()) != 0;
     if (has_lanes && can_pack(stage, id, dependence, pipeline)) return true;
   }
   return false;

@@ -76,20 +76,25 @@ class NestPricer {
     const double passes = profile_.points(rows_of(access)) / copies(rows_of(access));
     if (stride != 1) return passes > 1;
     // Rows that lie apart waste cache sets and pages, which matters once they are reread from beyond L1.
-    return passes >= 4 && profile_.extents[nest_.vector_axis] > nest_.step(nest_.vector_axis) && is_far(access);
+    return passes >= 4 && profile_.extents[nest_.vector_axis] > nest_.step(nest_.vector_axis) &&
+           is_far(access);
   }
 
   double cost() {
     double total = cycles(0);
     for (const Traffic& access : profile_.traffic) {
       if (access.is_constant || !should_pack(access)) continue;
-      Work copy = {.shuffles = access.strides[nest_.vector_axis] == 1 ? 0 : std::log2(nest_.lanes), .loads = 1, .stores = 1};
+      Work copy = {.shuffles = access.strides[nest_.vector_axis] == 1 ? 0 : std::log2(nest_.lanes),
+                   .loads = 1,
+                   .stores = 1};
       total += profile_.points(access.axes) / nest_.lanes * 2 * copy.cycles(machine_);
     }
     double code = work(true).instructions() + work(false).instructions();
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       const double rest = std::fmod(profile_.extents[axis], nest_.step(axis)) / nest_.step(axis);
-      code *= 1 + (profile_.usual_extents[axis].constant() ? rest : unroll_[axis] > 1 ? 1.0 / unroll_[axis] : 0);
+      code *= 1 + (profile_.usual_extents[axis].constant() ? rest
+                   : unroll_[axis] > 1                     ? 1.0 / unroll_[axis]
+                                                           : 0);
     }
     return total * (1 + kCodePenalty * code * (1 + kHiddenGain / profile_.reuse));
   }
@@ -99,7 +104,9 @@ class NestPricer {
   [[nodiscard]] VariableSet vector_axes() const { return nest_.vector_axis < 0 ? 0 : bit(nest_.vector_axis); }
   [[nodiscard]] VariableSet result_axes() const { return nest_.result_axis < 0 ? 0 : bit(nest_.result_axis); }
   /// The parallel axes along which an access stays where it is.
-  [[nodiscard]] VariableSet rows_of(const Traffic& access) const { return stage_.parallel_axes() & ~access.axes; }
+  [[nodiscard]] VariableSet rows_of(const Traffic& access) const {
+    return stage_.parallel_axes() & ~access.axes;
+  }
   [[nodiscard]] double cost_of(const StageProfile::Arithmetic& arithmetic) const {
     return nest_.dot_axis < 0 ? arithmetic.plain : arithmetic.with_dots;
   }
@@ -127,8 +134,8 @@ class NestPricer {
     return total;
   }
 
-  /// The registers that the serial loops lack. A row of the tile keeps its sums, the vectors that it shares with
-  /// the next row, one broadcast, and whatever its arithmetic needs.
+  /// The registers that the serial loops lack. A row of the tile keeps its sums, the vectors that it shares
+  /// with the next row, one broadcast, and whatever its arithmetic needs.
   [[nodiscard]] double spills() const {
     if (stage_.accumulators.empty()) return 0;
     const double sums = accumulator_registers();
@@ -144,7 +151,8 @@ class NestPricer {
       const bool is_everywhere = copies(kind.axes & stage_.parallel_axes()) == copies(stage_.parallel_axes());
       if (kind.in_step && is_everywhere) temporaries += cost_of(arithmetic);
     }
-    const double needed = sums * (profile_.fold_extent > 1 ? 2 : 1) + shared + std::min(temporaries, available / 2.0);
+    const double needed =
+        sums * (profile_.fold_extent > 1 ? 2 : 1) + shared + std::min(temporaries, available / 2.0);
     return std::max(needed - available, 0.0);
   }
 
@@ -158,7 +166,8 @@ class NestPricer {
   [[nodiscard]] double wait(const Traffic& access) const {
     if (!access.in_step || nest_.vector_axis < 0 || access.strides[nest_.vector_axis] == 0) return 0;
     const double bytes = nest_.lanes * access.bytes;
-    const double column = profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) * access.bytes;
+    const double column =
+        profile_.points(access.axes & (stage_.serial_axes() | bit(kFoldVariable))) * access.bytes;
     const double strip = copies(access.axes & vector_axes()) * bytes;
     if (profile_.points(rows_of(access)) > 1) {
       const double panel = is_horizontal() ? column : column * strip / access.bytes;
@@ -166,8 +175,10 @@ class NestPricer {
       return is_far(access) ? std::max(bytes * machine_.cycles_per_byte(footprint) - machine_.load, 0.0) : 0;
     }
     // The hardware fetches ahead best when it reads one long row after another.
-    if (is_horizontal()) return column > 8 * kLineBytes && copies(access.axes & result_axes()) > 1 ? 2 * machine_.load : 0;
-    const bool has_gaps = !should_pack(access) && access.strides[stage_.axes() - 1] * access.bytes > 2 * strip;
+    if (is_horizontal())
+      return column > 8 * kLineBytes && copies(access.axes & result_axes()) > 1 ? 2 * machine_.load : 0;
+    const bool has_gaps =
+        !should_pack(access) && access.strides[stage_.axes() - 1] * access.bytes > 2 * strip;
     const double rate = machine_.cycles_per_byte(profile_.points(access.axes) * access.bytes);
     return has_gaps && access.strides[nest_.vector_axis] == 1 ? bytes * rate * 2 * kLineBytes / strip : 0;
   }
@@ -176,7 +187,8 @@ class NestPricer {
   [[nodiscard]] double run_of(const Traffic& access) const {
     double run = access.strides[kFoldVariable] == 1 ? profile_.fold_extent : 1;
     for (int axis = 0; axis < stage_.axes(); ++axis) {
-      if ((access.contiguous_axes & bit(axis)) != 0 && axis != nest_.vector_axis) run = std::max<double>(run, unroll_[axis]);
+      if ((access.contiguous_axes & bit(axis)) != 0 && axis != nest_.vector_axis)
+        run = std::max<double>(run, unroll_[axis]);
     }
     return access.can_transpose ? std::max<double>(run, access.neighbours) : 1;
   }
@@ -189,7 +201,8 @@ class NestPricer {
     const double stride = nest_.vector_axis < 0 ? 0 : access.strides[nest_.vector_axis];
     const double parts = registers(access.axes, access.bytes);
     const auto moving = [&](double accesses, double shuffles = 0) {
-      return access.load < 0 ? Work{.shuffles = shuffles, .stores = accesses} : Work{.shuffles = shuffles, .loads = accesses};
+      return access.load < 0 ? Work{.shuffles = shuffles, .stores = accesses}
+                             : Work{.shuffles = shuffles, .loads = accesses};
     };
     // Without lanes, a walk down a column uses one element of each cache line.
     const double step = stage_.axes() == 0 ? 0 : access.strides[stage_.axes() - 1] * access.bytes;
@@ -197,11 +210,13 @@ class NestPricer {
     if (stride == 0 || should_pack(access)) return moving(parts);
     if ((access.contiguous_axes & vector_axes()) != 0) {
       // It straddles two cache lines, unless it is shuffled out of the tile's other vectors.
-      if (access.is_shifted) return moving(profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5);
+      if (access.is_shifted)
+        return moving(profile_.target.has_masks ? 0.5 + 2.5 / unroll_[nest_.vector_axis] : 1.5);
       // A constant that one program packs and another does not would be in memory twice, and rows that start
       // anywhere straddle cache lines.
       const auto is_aligned = [&](double other) { return other == 1 || std::fmod(other, nest_.lanes) == 0; };
-      const bool is_slow = access.can_pack && (access.is_constant || !std::ranges::all_of(access.strides, is_aligned));
+      const bool is_slow =
+          access.can_pack && (access.is_constant || !std::ranges::all_of(access.strides, is_aligned));
       return moving(is_slow ? 2 * parts : parts);
     }
     const double run = run_of(access);
@@ -211,12 +226,15 @@ class NestPricer {
     if ((access.fixed_axes & vector_axes()) != 0 && can_thin_out &&
         stride <= (run > 1 ? kMaxShuffledRecord : kMaxShuffledStride)) {
       const double fields = std::min(run, stride);
-      return moving(parts * stride / fields, shuffle * std::max({std::log2(stride), (stride - 1) / fields, 1.0}));
+      return moving(parts * stride / fields,
+                    shuffle * std::max({std::log2(stride), (stride - 1) / fields, 1.0}));
     }
     if (run >= 3 && std::isfinite(stride)) {
       const double width = std::bit_ceil(static_cast<unsigned>(std::min(run, 16.0)));
       const double fields = std::min(run, 16.0);
-      return moving(nest_.lanes / fields, (shuffle * std::log2(width) * width + nest_.lanes - std::min<double>(width, nest_.lanes)) / fields);
+      return moving(
+          nest_.lanes / fields,
+          (shuffle * std::log2(width) * width + nest_.lanes - std::min<double>(width, nest_.lanes)) / fields);
     }
     return moving(nest_.lanes * kGatheredLoads / 2, nest_.lanes * kGatheredLoads / 2);
   }
@@ -240,7 +258,8 @@ class NestPricer {
     for (const Traffic& access : profile_.traffic) {
       if (access.in_step != in_step) continue;
       const bool is_scattered = nest_.result_axis >= 0 && access.strides[nest_.result_axis] > 1;
-      Work each = !gathers ? access_work(access) : Work{.loads = is_scattered ? 3 * copies(result_axes()) : 1};
+      Work each =
+          !gathers ? access_work(access) : Work{.loads = is_scattered ? 3 * copies(result_axes()) : 1};
       each.waits = wait(access);
       total.add(each, access.share * count(access.axes & ~access.repeats));
     }
@@ -277,12 +296,13 @@ class NestPricer {
     return frequency;
   }
 
-  /// Of the loops from `axis` inwards. A static extent's remainder is one smaller register tile, and a dynamic
-  /// one's goes a vector or a row at a time.
+  /// Of the loops from `axis` inwards. A static extent's remainder is one smaller register tile, and a
+  /// dynamic one's goes a vector or a row at a time.
   double cycles(int axis) {
     if (axis == stage_.axes()) {
       if (!stage_.reduces()) return work(false).cycles(machine_) + kLoopCycles;
-      const double chain = stage_.accumulators.empty() ? 0 : copies(stage_.serial_axes()) / nest_.partial_sums;
+      const double chain =
+          stage_.accumulators.empty() ? 0 : copies(stage_.serial_axes()) / nest_.partial_sums;
       return std::max(work(true).cycles(machine_) + kLoopCycles / 2, machine_.latency * chain);
     }
     const double extent = profile_.extents[axis];
@@ -323,6 +343,8 @@ std::optional<std::vector<ExprId>> loads_to_pack(const StageProfile& profile, co
   return loads;
 }
 
-double estimate_cost(const StageProfile& profile, const Nest& nest) { return NestPricer(profile, nest).cost(); }
+double estimate_cost(const StageProfile& profile, const Nest& nest) {
+  return NestPricer(profile, nest).cost();
+}
 
 }  // namespace sinter::codegen

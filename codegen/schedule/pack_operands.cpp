@@ -70,7 +70,8 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
   Indices renamed(kFoldVariable + 1);
   for (const IndexExpr& variable : variables) {
     const int id = variable.atom()->id;
-    stage.extents.push_back(replace_axes(id == kFoldVariable ? variable.atom()->a : user.stage.extents[id], renamed));
+    stage.extents.push_back(
+        replace_axes(id == kFoldVariable ? variable.atom()->a : user.stage.extents[id], renamed));
     renamed[id] = stage.variable(stage.axes() - 1);
   }
   Shape bounds = stage.usual_extents();
@@ -91,8 +92,8 @@ std::pair<Member, Access> pack(const Member& user, ExprId id, Pipeline& pipeline
   stage.stores.push_back(
       {{buffer, packed_indices(stage.variables(), panel, lanes, group)}, stage.add(source)});
   packer.workload = Workload(stage, pipeline);
-  packer.nest = panel >= 0 ? panel_nest(stage, pipeline, panel, lanes, group)
-                           : choose_nest(stage, {}, pipeline);
+  packer.nest =
+      panel >= 0 ? panel_nest(stage, pipeline, panel, lanes, group) : choose_nest(stage, {}, pipeline);
 
   for (std::optional<Link> link : user.links) {
     if (link) link->axis = position_of(link->axis);

@@ -62,12 +62,14 @@ class LoopPlanner {
       const auto is_deep = [&](const IndexExpr& place) {
         return !provably_at_most(place, kNarrowBorder) && !provably_at_most(extent - place, kNarrowBorder);
       };
-      const bool pays = axis == nest_.vector_axis
-                            ? !places.empty() && nest_.packed.empty()
-                            : extent != nest_.unroll[axis] && axis != nest_.dot_axis &&
-                                  (std::ranges::any_of(places, is_deep) || (places.size() > 1 && extent.constant() &&
-                                                                            extent.offset() <= kNarrowBorder));
-      if (pays && (chunks & bit(axis)) == 0 && std::popcount(loops_.cut_axes) < kMostCutAxes) loops_.cut_axes |= bit(axis);
+      const bool pays =
+          axis == nest_.vector_axis
+              ? !places.empty() && nest_.packed.empty()
+              : extent != nest_.unroll[axis] && axis != nest_.dot_axis &&
+                    (std::ranges::any_of(places, is_deep) ||
+                     (places.size() > 1 && extent.constant() && extent.offset() <= kNarrowBorder));
+      if (pays && (chunks & bit(axis)) == 0 && std::popcount(loops_.cut_axes) < kMostCutAxes)
+        loops_.cut_axes |= bit(axis);
     };
     if (nest_.vector_axis >= 0) consider(nest_.vector_axis);
     for (int axis = stage_.axes() - 1; axis >= 0; --axis) consider(axis);
@@ -77,7 +79,8 @@ class LoopPlanner {
   void choose_blocks() {
     // Tiles that cut every axis are sized to be brief, even where their sizes are formulas.
     const bool is_brief = group_.members.size() == 1 && member_.tiled_axes() == bit(stage_.axes()) - 1;
-    loops_.polls = !is_brief && !(most_points(group_, member_) * member_.workload.cycles_per_point <= kUnpolledCycles);
+    loops_.polls =
+        !is_brief && !(most_points(group_, member_) * member_.workload.cycles_per_point <= kUnpolledCycles);
     const int first = stage_.reduces() ? stage_.rank : stage_.axes() - 1;
     if (first < 0 || first == stage_.axes()) return;
     const std::int64_t ordered = blocking_of(stage_, target_).block;
@@ -85,7 +88,9 @@ class LoopPlanner {
 
     const int last = stage_.axes() - 1;
     const std::int64_t block = ordered > 0 ? ordered : kPolledSteps * nest_.step(last);
-    const auto terms_inside = [&](int axis) { return padded_terms(std::span(stage_.extents).subspan(axis + 1)); };
+    const auto terms_inside = [&](int axis) {
+      return padded_terms(std::span(stage_.extents).subspan(axis + 1));
+    };
     int axis = last;
     while (axis > first && terms_inside(axis - 1).value_or(block + 1) <= block) --axis;
     const std::int64_t places = block / *terms_inside(axis);
@@ -97,10 +102,11 @@ class LoopPlanner {
   void choose_tail() {
     if (!nest_.packed.empty() || stage_.is_sequential()) return;
     const auto is_narrow = [](const Workload::Stream& stream) { return stream.element_bytes < 4; };
-    const bool has_masks =
-        target_.has_masks || (target_.has("avx") && std::ranges::none_of(member_.workload.streams, is_narrow));
+    const bool has_masks = target_.has_masks ||
+                           (target_.has("avx") && std::ranges::none_of(member_.workload.streams, is_narrow));
     const bool is_static = stage_.extents[nest_.vector_axis].constant().has_value();
-    const bool can_repeat = std::ranges::none_of(stage_.stores, [&](const Store& s) { return stage_.reads(s.access.buffer); });
+    const bool can_repeat =
+        std::ranges::none_of(stage_.stores, [&](const Store& s) { return stage_.reads(s.access.buffer); });
 
     // In register tiles. Without instructions for them, masks take each lane on its own, and AVX's masked
     // stores are slow. Short dynamic rows are better off with those all the same, than with no lanes at all.
@@ -122,7 +128,8 @@ class LoopPlanner {
     IndexExpr bytes = 0;
     for (const Store& store : stage_.stores) {
       if (!can_stream(store, stage_, pipeline_)) continue;
-      bytes += product(std::span(stage_.extents).first(stage_.rank)) * size_of(pipeline_.buffers[store.access.buffer].type);
+      bytes += product(std::span(stage_.extents).first(stage_.rank)) *
+               size_of(pipeline_.buffers[store.access.buffer].type);
     }
     // A reduction has too many stores to emit them twice on the chance.
     if (bytes == 0 || (stage_.reduces() && !bytes.constant())) return;
@@ -132,7 +139,8 @@ class LoopPlanner {
     const std::int64_t large = machine.l3_bytes * 5 / 8;
     const double size = pipeline_.estimate(bytes);
     const double streamed = size * machine.memory_byte;
-    const double cached = size * (size > static_cast<double>(large) ? 2 * machine.memory_byte : machine.l3_byte);
+    const double cached =
+        size * (size > static_cast<double>(large) ? 2 * machine.memory_byte : machine.l3_byte);
     const std::array<IndexExpr, 3> conditions = {bytes - large, 0, -1};
     const std::array prices = {std::min(streamed, cached), streamed, cached};
     const auto label = [](std::size_t k) { return std::array{"if large", "always", "never"}[k]; };
@@ -152,7 +160,9 @@ class LoopPlanner {
 
 }  // namespace
 
-std::string to_string(Loops::Tail tail) { return std::array{"masked", "overlapping", "scalar"}[static_cast<int>(tail)]; }
+std::string to_string(Loops::Tail tail) {
+  return std::array{"masked", "overlapping", "scalar"}[static_cast<int>(tail)];
+}
 
 std::optional<Turn> turn_of(const IndexExpr& condition, int axis) {
   const std::int64_t step = slope(condition, axis).value_or(0).constant().value_or(0);
@@ -171,7 +181,8 @@ double most_points(const Group& group, const Member& member) {
   Shape extents = member.stage.usual_extents();
   for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
     const TileAxis& tiled = group.axes[axis];
-    if (const auto& link = member.links[axis]) extents[link->axis] = link->length(min(tiled.size, tiled.extent));
+    if (const auto& link = member.links[axis])
+      extents[link->axis] = link->length(min(tiled.size, tiled.extent));
   }
   double points = 1;
   for (const IndexExpr& extent : extents) points *= std::max(upper_bound(extent), 1.0);

@@ -149,7 +149,8 @@ class PrefetchPlanner {
     for (const Access& load : step < stage.rank ? std::vector<Access>() : stage.loads()) {
       const double bytes =
           pipeline_.estimate_stride(load, step) * size_of(pipeline_.buffers[load.buffer].type);
-      const double strip = member.nest.step(member.nest.vector_axis) * size_of(pipeline_.buffers[load.buffer].type);
+      const double strip =
+          member.nest.step(member.nest.vector_axis) * size_of(pipeline_.buffers[load.buffer].type);
       if (is_far(load.buffer, 0.5) && pipeline_.estimate_stride(load, member.nest.vector_axis) == 1 &&
           bytes > 2 * strip && std::isfinite(bytes) && !uses_position(load.indices)) {
         member.prefetches.push_back(

@@ -110,7 +110,9 @@ class Reporter {
     const Loops& loops = member.loops;
     line("  nest{}{}{}", nest.dot_axis < 0 ? "" : fmt::format(", dots of {}", nest.dot_group),
          member.memo_slot ? ", kept while tasks need the same slice" : "",
-         provably_less(loops.streams, 0) ? "" : ", streamed" + where(loops.streams.constant() ? Guards() : Guards{loops.streams}));
+         provably_less(loops.streams, 0)
+             ? ""
+             : ", streamed" + where(loops.streams.constant() ? Guards() : Guards{loops.streams}));
     for (int axis = 0; axis < stage.axes(); ++axis) {
       std::string tactics = axis < stage.rank ? "" : ", serial";
       for (const auto& link : member.links) {
@@ -120,8 +122,10 @@ class Reporter {
       }
       if (axis == nest.vector_axis) tactics += fmt::format(", {} lanes", nest.lanes);
       if (nest.unroll[axis] > 1) tactics += fmt::format(", unrolled {} times", nest.unroll[axis]);
-      if (axis + 1 == stage.axes() && nest.partial_sums > 1) tactics += fmt::format(", {} partial sums", nest.partial_sums);
-      if (axis == nest.vector_axis && loops.tail != Loops::Tail::masked) tactics += fmt::format(", {} tail", to_string(loops.tail));
+      if (axis + 1 == stage.axes() && nest.partial_sums > 1)
+        tactics += fmt::format(", {} partial sums", nest.partial_sums);
+      if (axis == nest.vector_axis && loops.tail != Loops::Tail::masked)
+        tactics += fmt::format(", {} tail", to_string(loops.tail));
       if ((loops.cut_axes & bit(axis)) != 0) tactics += ", cut at its conditions";
       if (axis == loops.block_axis) tactics += fmt::format(", in blocks of {}", loops.block_places);
       line("    for i{} < {}{}", axis, text(stage.extents[axis]), tactics);
@@ -167,7 +171,8 @@ class Reporter {
     for (const Accumulator& accumulator : stage.accumulators) {
       constexpr std::array kOrders = {"", " in lanes", " in turn", " as a contraction", " pairwise"};
       line("      a{} = {} of v{}{}{}{}", &accumulator - stage.accumulators.data(), name_of(accumulator.op),
-           accumulator.value, kOrders[static_cast<int>(accumulator.order.kind)], accumulator.condition < 0 ? "" : fmt::format(" if v{}", accumulator.condition),
+           accumulator.value, kOrders[static_cast<int>(accumulator.order.kind)],
+           accumulator.condition < 0 ? "" : fmt::format(" if v{}", accumulator.condition),
            where(accumulator.guards));
     }
     for (const Store& store : stage.stores) {

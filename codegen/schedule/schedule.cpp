@@ -6,12 +6,12 @@
 #include "sinter/codegen/schedule/allocate.h"
 #include "sinter/codegen/schedule/choose_nest.h"
 #include "sinter/codegen/schedule/group_stages.h"
-#include "sinter/codegen/schedule/pack_operands.h"
 #include "sinter/codegen/schedule/mix_signs.h"
+#include "sinter/codegen/schedule/pack_operands.h"
 #include "sinter/codegen/schedule/plan_loops.h"
 #include "sinter/codegen/schedule/plan_prefetch.h"
-#include "sinter/codegen/schedule/split_reductions.h"
 #include "sinter/codegen/schedule/size_tiles.h"
+#include "sinter/codegen/schedule/split_reductions.h"
 #include "sinter/codegen/stage/analysis.h"
 #include "sinter/codegen/stage/axes.h"
 
@@ -65,7 +65,8 @@ void choose_nests(Group& group, const Pipeline& pipeline) {
         return std::lcm(quantum, step / std::gcd(step, link.scale));
       };
       // A light stage is better off with a remainder than the others are with a tile too large.
-      const std::int64_t most = cycles < by_work.begin()->first * kLightShare ? kLightQuantum : kLargestQuantum;
+      const std::int64_t most =
+          cycles < by_work.begin()->first * kLightShare ? kLightQuantum : kLargestQuantum;
       if (member == by_work.begin()->second || fitting(nest.step(link.axis)) <= most) {
         quantum = fitting(nest.step(link.axis));
       }

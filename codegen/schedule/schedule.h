@@ -12,7 +12,8 @@
 
 namespace sinter::codegen {
 
-/// The longest stride that is cheaper to load whole and thin out than to gather, for one field and for several.
+/// The longest stride that is cheaper to load whole and thin out than to gather, for one field and for
+/// several.
 constexpr int kMaxShuffledStride = 4;
 constexpr int kMaxShuffledRecord = 8;
 
@@ -50,9 +51,10 @@ struct Loops {
   /// The loop that stops every `block_places` to poll, or to end a block of its sums.
   int block_axis = -1;
   std::int64_t block_places = 0;
-  bool polls = false;  ///< Otherwise a whole task pays its fuel at once.
+  bool polls = false;      ///< Otherwise a whole task pays its fuel at once.
   IndexExpr streams = -1;  ///< Results bypass the caches where this is not negative.
-  bool has_streaming_version = false;  ///< Whether those runs get a nest of their own, so that rows need not ask.
+  bool has_streaming_version =
+      false;  ///< Whether those runs get a nest of their own, so that rows need not ask.
 };
 
 /// What a tile needs of one axis of a stage: for its places first to last, `scale * first + low` to

@@ -24,7 +24,8 @@ constexpr std::int64_t kTransposedColumns = 256;
 
 class TileSizer {
  public:
-  TileSizer(Group& group, Pipeline& pipeline) : group_(group), pipeline_(pipeline), machine_(pipeline.target.machine) {
+  TileSizer(Group& group, Pipeline& pipeline)
+      : group_(group), pipeline_(pipeline), machine_(pipeline.target.machine) {
     for (const Member& member : group.members) {
       if (main_ == nullptr || member.workload.cycles > main_->workload.cycles) main_ = &member;
       cycles_ += member.workload.cycles;
@@ -83,10 +84,12 @@ class TileSizer {
       const std::int64_t halo = link.axis == member.nest.vector_axis && link.halo() > 0
                                     ? link.halo() + 4 * member.nest.lanes
                                     : std::max<std::int64_t>(link.halo(), 0);
-      size += member.workload.cycles / cycles_ * static_cast<double>(halo) / static_cast<double>(link.scale) / kHaloShare;
+      size += member.workload.cycles / cycles_ * static_cast<double>(halo) / static_cast<double>(link.scale) /
+              kHaloShare;
     }
     const int main_axis = main_->links[axis]->axis;
-    if (main_axis == main_->nest.vector_axis) size = std::max(size, shortest_piece(main_->workload, main_axis, machine_));
+    if (main_axis == main_->nest.vector_axis)
+      size = std::max(size, shortest_piece(main_->workload, main_axis, machine_));
     return pipeline_.choices.is_random() ? 1 : static_cast<std::int64_t>(size);
   }
 
@@ -113,7 +116,8 @@ class TileSizer {
     } else if (tiled.size.constant() && tiled.extent.constant()) {
       // Equal tiles share out best, and as many for each thread.
       const std::int64_t count = tiled.count().offset();
-      const std::int64_t threads = std::min<std::int64_t>(machine_.threads, std::bit_floor<std::uint64_t>(count));
+      const std::int64_t threads =
+          std::min<std::int64_t>(machine_.threads, std::bit_floor<std::uint64_t>(count));
       tiled.size = round_up(ceil_div(tiled.extent, round_up(count, threads)), quantum(axis));
     }
   }
@@ -216,7 +220,8 @@ class TileSizer {
     // Threads share out the rows if they can, since pieces of one row would share cache lines.
     const double shared_bytes = pipeline_.estimate(column_bytes * group_.axes[axis].extent);
     const bool splits_rows = shared_bytes < static_cast<double>(machine_.l2_bytes) / 4 && rows >= 16;
-    if (!splits_rows && rows * pipeline_.estimate(column_bytes) <= static_cast<double>(machine_.l2_bytes) / 2) {
+    if (!splits_rows &&
+        rows * pipeline_.estimate(column_bytes) <= static_cast<double>(machine_.l2_bytes) / 2) {
       const double column_cycles = cycles_ / pipeline_.estimate_product(stage.usual_extents()) * rows *
                                    pipeline_.estimate(tile_points(*main_, stage.serial_axes()));
       const double task_cycles = std::min(kGrains[2], cycles_ / (2 * machine_.threads));

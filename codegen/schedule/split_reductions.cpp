@@ -32,12 +32,13 @@ struct Chunks {
   IndexExpr length;
 };
 
-/// The stage's loops under new first axes, which count the chunks: its serial axes outside the one that is cut,
-/// and then that one. The second part gives its old axes in terms of the new.
+/// The stage's loops under new first axes, which count the chunks: its serial axes outside the one that is
+/// cut, and then that one. The second part gives its old axes in terms of the new.
 std::pair<Stage, Indices> chunk_loops(const Stage& stage, const Chunks& chunks) {
   const IndexExpr& whole = stage.extents[chunks.axis];
   const auto extent = stage.extents.begin();
-  Stage loops{.extents = {extent + stage.rank, extent + chunks.axis}, .rank = chunks.axis + 1, .nodes = stage.nodes};
+  Stage loops{
+      .extents = {extent + stage.rank, extent + chunks.axis}, .rank = chunks.axis + 1, .nodes = stage.nodes};
   const int counter = loops.axes();
   loops.extents.push_back(ceil_div(whole, chunks.length));
   loops.extents.insert(loops.extents.end(), extent, extent + stage.rank);
@@ -113,7 +114,8 @@ class ChunkChooser {
     for (const double count : kChunkCounts) {
       const auto chunks = about(steps / count);
       const auto& last = options.back();
-      if (chunks && !(last && last->axis == chunks->axis && last->length == chunks->length)) options.push_back(chunks);
+      if (chunks && !(last && last->axis == chunks->axis && last->length == chunks->length))
+        options.push_back(chunks);
     }
     if (options.size() == 1) return std::nullopt;
 
@@ -140,7 +142,8 @@ class ChunkChooser {
     steps = std::max(steps, static_cast<double>(block_ > 0 ? block_ : kShortestChunk));
     for (int axis = stage_.rank; axis < stage_.axes(); ++axis) {
       const double inner = steps_from(axis + 1);
-      const auto length = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::ceil(steps / inner))));
+      const auto length =
+          static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::ceil(steps / inner))));
       // An inner axis must be sure to hold whole blocks.
       const bool is_sure = axis + 1 < stage_.axes() && padded_terms(extents_from(axis + 1));
       if (inner >= 2 * steps && is_sure) continue;
@@ -164,17 +167,19 @@ class ChunkChooser {
       const double bytes = pipeline_.estimate_bytes(stream.buffer);
       if (stream.contiguous_axis < stage_.rank || stage_.rank == 0) continue;
       const double row = bytes / estimate_points(stage_, stream.axes & stage_.parallel_axes(), pipeline_);
-      cycles += bytes * (machine.cycles_per_byte(2 * bytes) - machine.cycles_per_byte(2 * row)) / machine.threads;
+      cycles +=
+          bytes * (machine.cycles_per_byte(2 * bytes) - machine.cycles_per_byte(2 * row)) / machine.threads;
     }
     return cycles;
   }
 
-  /// Other runs may have shorter inner axes, and then need longer chunks to fill a block. Or they may have so many
-  /// results that the chunks' would outgrow the operands, and then take one chunk.
+  /// Other runs may have shorter inner axes, and then need longer chunks to fill a block. Or they may have so
+  /// many results that the chunks' would outgrow the operands, and then take one chunk.
   Chunks for_any_extents(Chunks chunks) {
     const IndexExpr tuned = chunks.length;
     if (tuned.offset() < block_) {
-      chunks.length += (block_ - tuned) * indicator(block_ - 1 - tuned * product(extents_from(chunks.axis + 1)));
+      chunks.length +=
+          (block_ - tuned) * indicator(block_ - 1 - tuned * product(extents_from(chunks.axis + 1)));
     }
     const IndexExpr results = product(std::span(stage_.extents).first(stage_.rank));
     if (reuse_of(stage_, Dependence(stage_), pipeline_) > 1) {
@@ -187,12 +192,14 @@ class ChunkChooser {
   const Stage& stage_;
   Pipeline& pipeline_;
   const std::int64_t block_;
-  const bool shares_operands_;  ///< Whether another stage uses a buffer that this one reads or writes in its steps.
+  const bool
+      shares_operands_;  ///< Whether another stage uses a buffer that this one reads or writes in its steps.
 };
 
 /// Appends the stages that clear a table for each chunk, scatter into those, and add them to the real one.
 /// `is_long` is 1 in the runs that take them, and else 0.
-void split_scatter(const Stage& stage, const IndexExpr& length, const IndexExpr& is_long, Pipeline& pipeline) {
+void split_scatter(const Stage& stage, const IndexExpr& length, const IndexExpr& is_long,
+                   Pipeline& pipeline) {
   const BufferId table = stage.stores[0].access.buffer;
   const Type type = pipeline.buffers[table].type;
   Stage taken = stage;
@@ -216,18 +223,21 @@ void split_scatter(const Stage& stage, const IndexExpr& length, const IndexExpr&
   Indices read = total.variables();
   const Access element{table, {read.begin(), read.end() - 1}};
   std::ranges::rotate(read, read.end() - 1);
-  total.accumulators.push_back({.op = Op::sum,
-                                .value = total.add({.kind = Kind::load, .type = type, .access = {parts, read}}),
-                                .order = {is_float(type) ? Order::Kind::in_turn : Order::Kind::any}});
+  total.accumulators.push_back(
+      {.op = Op::sum,
+       .value = total.add({.kind = Kind::load, .type = type, .access = {parts, read}}),
+       .order = {is_float(type) ? Order::Kind::in_turn : Order::Kind::any}});
   const ExprId before = total.add({.kind = Kind::load, .type = type, .access = element});
   const ExprId sum = total.add({.kind = Kind::state, .type = type, .accumulator = 0});
   total.stores.push_back({element, total.map(Op::add, type, {before, sum})});
-  pipeline.stages.insert(pipeline.stages.end(), {order_axes(clear, pipeline), scatter, order_axes(total, pipeline)});
+  pipeline.stages.insert(pipeline.stages.end(),
+                         {order_axes(clear, pipeline), scatter, order_axes(total, pipeline)});
 }
 
 void add_scatter(const Stage& stage, Pipeline& pipeline) {
   const Access& table = stage.stores[0].access;
-  const auto scattered = std::ranges::find_if(table.indices, [](const IndexExpr& i) { return uses_position({i}); });
+  const auto scattered =
+      std::ranges::find_if(table.indices, [](const IndexExpr& i) { return uses_position({i}); });
   const IndexExpr rows = pipeline.buffers[table.buffer].shape[scattered - table.indices.begin()];
   const IndexExpr length = max(kStepsForEachRow * rows, kShortestScatter);
   const IndexExpr is_long = indicator(stage.extents.back() - length - 1);
@@ -254,7 +264,8 @@ void split_reductions(Pipeline& pipeline) {
   }
   for (Stage& stage : std::exchange(pipeline.stages, {})) {
     const bool has_steps = stage.rank < stage.axes();
-    const bool shares = std::ranges::any_of(buffers_in_steps(stage), [&](BufferId b) { return users[b] > 1; });
+    const bool shares =
+        std::ranges::any_of(buffers_in_steps(stage), [&](BufferId b) { return users[b] > 1; });
     if (has_steps && stage.stores[0].adds) {
       add_scatter(stage, pipeline);
     } else if (const auto chunks = has_steps ? ChunkChooser(stage, pipeline, shares).run() : std::nullopt) {

@@ -82,7 +82,8 @@ void StageProfile::find_dots() {
   dot_group = group;
 }
 
-StageProfile::Traffic StageProfile::traffic_of(const Access& access, const IndexExpr& offset, bool in_step) const {
+StageProfile::Traffic StageProfile::traffic_of(const Access& access, const IndexExpr& offset,
+                                               bool in_step) const {
   Traffic result{.axes = dependence.of(access.indices),
                  .in_step = in_step,
                  .bytes = size_of(pipeline.buffers[access.buffer].type)};

@@ -36,7 +36,8 @@ void verify(const Member& member, const Group& group, const Pipeline& pipeline) 
   if (stage.sorts) return;
   ensure(member.links.size() == group.axes.size(), "a member has a link for each tile axis");
   for (const auto& link : member.links) ensure(!link || link->axis < stage.rank, "tiles cut parallel axes");
-  ensure(std::ssize(nest.unroll) == stage.axes() && nest.vector_axis < stage.axes(), "a nest has its stage's axes");
+  ensure(std::ssize(nest.unroll) == stage.axes() && nest.vector_axis < stage.axes(),
+         "a nest has its stage's axes");
   ensure(std::has_single_bit<unsigned>(nest.lanes) && (nest.lanes > 1) == (nest.vector_axis >= 0),
          "a vector axis has a power of two of lanes");
   const VariableSet chunks = Dependence(stage).of(stage.extents);

@@ -10,8 +10,10 @@ namespace sinter::codegen {
 
 Workload::Workload(const Stage& stage, const Pipeline& pipeline)
     : rank(stage.rank), cycles_per_point(codegen::cycles_per_point(stage, pipeline)) {
-  for (const IndexExpr& extent : stage.usual_extents()) extents.push_back(std::max(pipeline.estimate(extent), 1.0));
-  cycles = cycles_per_point * pipeline.estimate_product(stage.usual_extents()) + cycles_for_constants(stage, pipeline);
+  for (const IndexExpr& extent : stage.usual_extents())
+    extents.push_back(std::max(pipeline.estimate(extent), 1.0));
+  cycles = cycles_per_point * pipeline.estimate_product(stage.usual_extents()) +
+           cycles_for_constants(stage, pipeline);
   const Blocking blocking = blocking_of(stage, pipeline.target);
   if (stage.is_sequential() || (blocking.block > 0 && blocking.lanes == 1)) {
     cycles_between_steps = pipeline.target.machine.latency;
@@ -20,8 +22,8 @@ Workload::Workload(const Stage& stage, const Pipeline& pipeline)
   reuse = reuse_of(stage, dependence, pipeline);
 
   const auto add = [&](const Access& access, bool is_store) {
-    Stream stream{access.buffer, dependence.of(access.indices), size_of(pipeline.buffers[access.buffer].type), -1,
-                  is_store};
+    Stream stream{access.buffer, dependence.of(access.indices), size_of(pipeline.buffers[access.buffer].type),
+                  -1, is_store};
     const auto is_known = [&](const Stream& other) {
       return other.buffer == stream.buffer && other.axes == stream.axes && other.is_store == is_store;
     };

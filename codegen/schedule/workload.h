@@ -26,7 +26,8 @@ struct Workload {
   int rank = 0;
   double cycles_per_point = 0;
   double cycles = 0;  ///< Of the whole stage, with its constants.
-  /// What one step takes at least, because it waits for the step before. Zero if lanes can share the steps out.
+  /// What one step takes at least, because it waits for the step before. Zero if lanes can share the steps
+  /// out.
   double cycles_between_steps = 0;
   double reuse = 1;  ///< As in `reuse_of`.
   std::vector<Stream> streams;

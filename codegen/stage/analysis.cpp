@@ -29,7 +29,8 @@ std::optional<double> fraction_held(const IndexExpr& guard, const Stage& stage, 
     const std::int64_t step = slope(guard, axis).value_or(0).constant().value_or(0);
     if (step == 0) continue;
     if (any_leaf(guard - stage.variable(axis) * step, &Atom::is_variable)) break;
-    const double span = std::abs(static_cast<double>(step)) * std::max(pipeline.estimate(stage.extents[axis]), 1.0);
+    const double span =
+        std::abs(static_cast<double>(step)) * std::max(pipeline.estimate(stage.extents[axis]), 1.0);
     return std::clamp(0.5 + (pipeline.estimate(guard) + 0.5) / span, 0.0, 1.0);
   }
   return std::nullopt;

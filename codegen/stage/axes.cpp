@@ -21,7 +21,8 @@ Indices index_arithmetic(const Stage& stage, const Pipeline& pipeline) {
   const std::vector<double> shares = shares_of(stage, pipeline);
   for (std::size_t id = 0; id < shares.size(); ++id) {
     const Expr& expr = stage.exprs[id];
-    if (expr.kind == Expr::Kind::load && shares[id] > kEdgeShare) all.push_back(pipeline.usual_offset(expr.access));
+    if (expr.kind == Expr::Kind::load && shares[id] > kEdgeShare)
+      all.push_back(pipeline.usual_offset(expr.access));
     if (expr.kind == Expr::Kind::index) all.push_back(pipeline.usual(expr.index));
   }
   for (const Store& store : stage.stores) all.push_back(pipeline.offset(store.access));
@@ -53,7 +54,8 @@ bool any_division(const IndexExpr& index, const std::function<bool(const Atom&)>
 }
 
 /// Whether two axes, the second of this extent, give a sum the same order as the one that they make together.
-bool keeps_order(const Stage& stage, int axis, const IndexExpr& inner, const Shape& apart, const Target& target) {
+bool keeps_order(const Stage& stage, int axis, const IndexExpr& inner, const Shape& apart,
+                 const Target& target) {
   const Blocking blocking = blocking_of(stage, target);
   if (axis >= stage.rank && stage.stores[0].adds) return false;
   if (axis < stage.rank || blocking.block == 0) return true;
@@ -119,7 +121,8 @@ Stage order_axes(const Stage& stage, const Pipeline& pipeline) {
   sort_by(stage.stores[0].access, order.begin(), serial);
 
   const auto commutes = [](const Accumulator& a) { return !finds_position(a.op); };
-  if (std::ranges::all_of(stage.accumulators, commutes) && stage.ordered() == nullptr && !stage.is_sequential()) {
+  if (std::ranges::all_of(stage.accumulators, commutes) && stage.ordered() == nullptr &&
+      !stage.is_sequential()) {
     const std::vector<Access> loads = stage.loads();
     const auto guide = std::ranges::find_if(loads, [&](const Access& load) {
       return std::all_of(serial, order.end(),

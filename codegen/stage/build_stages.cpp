@@ -32,9 +32,11 @@ class StageWriter {
     return elements_[read] = id;
   }
 
-  /// What a reduction adds for an element. A product that it fuses is computed here even if it is also stored.
+  /// What a reduction adds for an element. A product that it fuses is computed here even if it is also
+  /// stored.
   ExprId term(const Node& reduction, const Read& read) {
-    return reduction.order.fuses && leads_to_product(graph_, read.node) ? compute(read, &reduction) : element(read);
+    return reduction.order.fuses && leads_to_product(graph_, read.node) ? compute(read, &reduction)
+                                                                        : element(read);
   }
 
   /// A balanced tree of choices among the operands of a concatenation.
@@ -107,7 +109,8 @@ class StageWriter {
 
     const std::vector<Read> reads = reads_of(graph_, read);
     const auto operand = [&](int k) {
-      const bool is_term = is_reduction(node.op) || (summed_by != nullptr && passed_operand(graph_, node) == k);
+      const bool is_term =
+          is_reduction(node.op) || (summed_by != nullptr && passed_operand(graph_, node) == k);
       return is_term ? term(summed_by != nullptr ? *summed_by : node, reads[k]) : element(reads[k]);
     };
     if (moves_elements(node) || node.op == Op::stop_gradient) return operand(0);

@@ -36,7 +36,8 @@ void check_positions_first(Pipeline& pipeline) {
       Stage check = greatest_position(stage);
       const double bytes = pipeline.estimate_bytes(table.buffer);
       const double undoing = 3 * bytes * pipeline.target.machine.cycles_per_byte(2 * bytes);
-      // A table of unknown size may be far larger in another run, and the check never costs more than the scatter.
+      // A table of unknown size may be far larger in another run, and the check never costs more than the
+      // scatter.
       const bool may_grow = !pipeline.buffers[table.buffer].bytes().constant();
       if (pipeline.choices.prefers("check", stage.subject(),
                                    {"first", may_grow ? 0 : kStageCycles + estimate_cycles(check, pipeline)},

@@ -56,8 +56,8 @@ std::size_t Choices::pick(std::string_view topic, int node, std::span<const doub
   if (const auto forced = forced_.extract(subject)) {
     const auto found = std::ranges::find(ranking, forced.mapped(), label);
     if (found == ranking.end()) {
-      throw Error(fmt::format("'{}' is no legal choice for {}; the cheapest is '{}'", forced.mapped(), subject,
-                              label(taken)));
+      throw Error(fmt::format("'{}' is no legal choice for {}; the cheapest is '{}'", forced.mapped(),
+                              subject, label(taken)));
     }
     taken = *found;
   } else if (random_ && (*random_)() % 2 == 0) {

@@ -67,7 +67,8 @@ class StorageChooser {
 
   std::vector<Storage> run() && {
     for (const Node& node : graph_.nodes) {
-      for (const NodeId operand : std::set(node.operands.begin(), node.operands.end())) ++makeup_[operand].users;
+      for (const NodeId operand : std::set(node.operands.begin(), node.operands.end()))
+        ++makeup_[operand].users;
     }
     for (const Parameter& input : graph_.inputs) makeup_[input.node].is_flat = input.strides.empty();
     for (NodeId id = 0; id < std::ssize(makeup_); ++id) learn_makeup(id);
@@ -80,7 +81,9 @@ class StorageChooser {
   }
 
  private:
-  [[nodiscard]] double elements(NodeId id) const { return pipeline_.estimate_product(graph_.nodes[id].shape); }
+  [[nodiscard]] double elements(NodeId id) const {
+    return pipeline_.estimate_product(graph_.nodes[id].shape);
+  }
   [[nodiscard]] double bytes(NodeId id) const { return elements(id) * size_of(graph_.nodes[id].type); }
   [[nodiscard]] double registers(NodeId id) const {
     return static_cast<double>(size_of(graph_.nodes[id].type)) / machine_.vector_bytes;
@@ -117,8 +120,10 @@ class StorageChooser {
       if (moves_elements(node) && operand != node.operands[0]) continue;
       const bool is_alike = node.op == Op::reshape || graph_.nodes[operand].shape == node.shape;
       makeup.is_flat = makeup.is_flat && source.is_flat && is_alike;
-      // An operand that is costly and has other users will be stored. Pieces and broadcasts count for their part.
-      const double cycles = source.users > 1 ? std::min(source.cycles, 2 * load_cycles(operand)) : source.cycles;
+      // An operand that is costly and has other users will be stored. Pieces and broadcasts count for their
+      // part.
+      const double cycles =
+          source.users > 1 ? std::min(source.cycles, 2 * load_cycles(operand)) : source.cycles;
       makeup.cycles += cycles * (is_view(node.op) ? 1 : std::min(elements(operand) / elements(id), 1.0));
     }
   }
@@ -136,7 +141,9 @@ class StorageChooser {
   [[nodiscard]] int axes_of(const Use& use) const {
     return static_cast<int>(roots_[use.root].domain.extents.size());
   }
-  [[nodiscard]] bool is_in_reduction(const Use& use) const { return roots_[use.root].domain.rank < axes_of(use); }
+  [[nodiscard]] bool is_in_reduction(const Use& use) const {
+    return roots_[use.root].domain.rank < axes_of(use);
+  }
 
   /// How many elements a use computes, apart from those along short axes. One that stays the same throughout
   /// the inner loops is computed outside them, but takes a whole register.
@@ -236,7 +243,8 @@ class StorageChooser {
     const auto is_window = [](const IndexExpr& index) {
       return count_atoms(index - replace_axes(index, Indices(kFoldVariable + 1))) > 1;
     };
-    if (kind_of(node.op) == OpKind::piece && (is_reused(use) || std::ranges::any_of(use.read.indices, is_window))) {
+    if (kind_of(node.op) == OpKind::piece &&
+        (is_reused(use) || std::ranges::any_of(use.read.indices, is_window))) {
       cycles += kMaskingInstructions * machine_.arithmetic * registers(use.read.node);
     }
     return cycles;
@@ -264,7 +272,8 @@ class StorageChooser {
     return elements(terms) / elements(id) * (makeup_[terms].cycles + machine_.arithmetic * registers(id));
   }
 
-  /// Decoding a narrow constant again beats reading a wide copy of it, and one that others need is kept anyway.
+  /// Decoding a narrow constant again beats reading a wide copy of it, and one that others need is kept
+  /// anyway.
   [[nodiscard]] std::optional<bool> stores_constant(NodeId id, const std::vector<Use>& uses) const {
     const Makeup& makeup = makeup_[id];
     if (makeup.constant_bytes <= 0 || moves_elements(graph_.nodes[id])) return std::nullopt;
@@ -297,7 +306,7 @@ class StorageChooser {
     const double stored = kStageCycles + count * load_cycles(id) +
                           elements(id) * (cycles_of(id) + access_cycles(id, machine_.store));
     if (pipeline_.choices.prefers("keep", id, {"inlined", inlined}, {"stored", stored})) return {};
-    return awkward > 0        ? "its user would read it awkwardly"
+    return awkward > 0       ? "its user would read it awkwardly"
            : uses.size() > 1 ? "it has several uses"
                              : "its user reads each element many times";
   }
@@ -343,10 +352,12 @@ class StorageChooser {
     const Node& node = graph_.nodes[use.read.node];
     roots_[use.root].size += moves_elements(node) ? 0.25 : 1;
     const bool has_position = node.op == Op::gather && !moves_elements(node);
-    const IndexExpr position = has_position ? position_variable(use.read.node, position_extent(graph_, node)) : 0;
+    const IndexExpr position =
+        has_position ? position_variable(use.read.node, position_extent(graph_, node)) : 0;
     std::vector<Read> reads = reads_of(graph_, use.read, position);
     for (int k = 0; k < std::ssize(reads); ++k) {
-      add_use(use.root, std::move(reads[k]), node.order.fuses || (use.is_term && passed_operand(graph_, node) == k));
+      add_use(use.root, std::move(reads[k]),
+              node.order.fuses || (use.is_term && passed_operand(graph_, node) == k));
     }
   }
 
@@ -396,7 +407,8 @@ class StorageChooser {
     std::erase_if(uses, [&](const Use& use) { return use.is_term && (inline_into(use), true); });
     if (storage.reason.empty() && !uses.empty()) {
       storage.reason = reason_to_store(id, uses);
-      if (!storage.reason.empty() && (is_pointwise(node) || is_reduction(node.op))) storage.needed = needed_by(uses);
+      if (!storage.reason.empty() && (is_pointwise(node) || is_reduction(node.op)))
+        storage.needed = needed_by(uses);
     }
     if (!storage.reason.empty()) return store(id);
     for (const Use& use : uses) inline_into(use);

@@ -12,8 +12,8 @@ struct Storage {
   Guards needed;            ///< On the node's indices. No user reads the other elements.
 };
 
-/// Decides for each node whether its users compute it, element by element, or read it from a buffer, by pricing
-/// both. Users are decided first, so a node knows every place at which it is read.
+/// Decides for each node whether its users compute it, element by element, or read it from a buffer, by
+/// pricing both. Users are decided first, so a node knows every place at which it is read.
 ///
 ///   e = exp(x - max(x))     x - max(x) is inlined into its one use; max(x) is a reduction;
 ///   y = e / sum(e)          e is stored, because two stages would each have to compute it.

@@ -81,7 +81,8 @@ double cycles_per_point(const Stage& stage, const Pipeline& pipeline) {
     double count = (axes & bit(kFoldVariable)) != 0 ? fold_extent : 1;
     for (int axis = 0; axis < stage.axes(); ++axis) {
       if ((axes & bit(axis)) != 0) continue;
-      count /= axis < stage.rank && axis + 1 < stage.axes() ? std::min(extents[axis], kSharedPlaces) : extents[axis];
+      count /= axis < stage.rank && axis + 1 < stage.axes() ? std::min(extents[axis], kSharedPlaces)
+                                                            : extents[axis];
     }
     return count * bytes / machine.vector_bytes;
   };
@@ -102,8 +103,9 @@ double cycles_per_point(const Stage& stage, const Pipeline& pipeline) {
   }
   for (std::size_t k = 0; k < stage.accumulators.size(); ++k) {
     const Accumulator& accumulator = stage.accumulators[k];
-    arithmetic += info(accumulator.op).instructions * frequency(dependence.accumulators[k] | stage.serial_axes(),
-                                                                size_of(stage.exprs[accumulator.value].type));
+    arithmetic +=
+        info(accumulator.op).instructions * frequency(dependence.accumulators[k] | stage.serial_axes(),
+                                                      size_of(stage.exprs[accumulator.value].type));
   }
   for (const Store& store : stage.stores) {
     const VariableSet axes = stage.parallel_axes() | (store.each_step ? stage.serial_axes() : 0);
@@ -122,7 +124,8 @@ double cycles_for_constants(const Stage& stage, const Pipeline& pipeline) {
     }
   }
   double total = 0;
-  for (const auto& [buffer, size] : bytes) total += std::max(size - static_cast<double>(machine.l1_bytes) / 2, 0.0);
+  for (const auto& [buffer, size] : bytes)
+    total += std::max(size - static_cast<double>(machine.l1_bytes) / 2, 0.0);
   return total * 2 * machine.l3_byte;
 }
 

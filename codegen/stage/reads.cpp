@@ -23,7 +23,8 @@ void enter_piece(Read& read, int axis, const IndexExpr& start, const IndexExpr& 
 }
 
 std::span<const NodeId> run_from(const Node& node, int first) {
-  return std::span(node.operands).subspan(first, std::min<std::size_t>(kLongestRun, node.operands.size() - first));
+  return std::span(node.operands)
+      .subspan(first, std::min<std::size_t>(kLongestRun, node.operands.size() - first));
 }
 
 /// One read for all the pieces, if they are views of one tensor.
@@ -81,7 +82,8 @@ std::vector<Piece> pieces_of(const Graph& graph, const Read& element, int first)
       enter_piece(piece.read, axis, start, extent, whole);
     }
     if (provably_nonnegative(piece.reached)) pieces.clear();
-    if (pieces.empty() || (extent != 0 && !provably_less(piece.reached, 0))) pieces.push_back(std::move(piece));
+    if (pieces.empty() || (extent != 0 && !provably_less(piece.reached, 0)))
+      pieces.push_back(std::move(piece));
     start += extent;
   }
   // Lanes that differ in their piece must gather, so the index has to be one that a loop can be cut along.

@@ -16,8 +16,8 @@ struct Read {
   friend auto operator<=>(const Read&, const Read&) = default;
 };
 
-/// The elements that an element of a view, a piece, a gather or an elementwise node is made of. A gather reads
-/// its source at `position`, and a reduction folds its operand over `kFoldVariable`.
+/// The elements that an element of a view, a piece, a gather or an elementwise node is made of. A gather
+/// reads its source at `position`, and a reduction folds its operand over `kFoldVariable`.
 std::vector<Read> reads_of(const Graph& graph, const Read& element, const IndexExpr& position = 0);
 
 /// Whether each element of the node is one of its first operand's, at a place that a formula gives.
@@ -35,8 +35,9 @@ struct Piece {
 /// A concatenation is inlined only if it has this many operands at most, else written in runs of this many.
 constexpr int kLongestRun = 16;
 
-/// The pieces that an element of a concatenation may lie in, counted from the start of the run that begins with
-/// operand `first`. Pieces of one tensor, such as those of `roll`, come as one, with indicators in its indices.
+/// The pieces that an element of a concatenation may lie in, counted from the start of the run that begins
+/// with operand `first`. Pieces of one tensor, such as those of `roll`, come as one, with indicators in its
+/// indices.
 std::vector<Piece> pieces_of(const Graph& graph, const Read& element, int first = 0);
 /// The shape of that run.
 Shape run_shape(const Graph& graph, const Node& node, int first);

@@ -34,8 +34,8 @@ Shape Stage::usual_extents() const {
 }
 
 const Accumulator* Stage::ordered() const {
-  const auto found =
-      std::ranges::find_if(accumulators, [](const Accumulator& a) { return a.order.kind != Order::Kind::any; });
+  const auto found = std::ranges::find_if(
+      accumulators, [](const Accumulator& a) { return a.order.kind != Order::Kind::any; });
   return found == accumulators.end() ? nullptr : &*found;
 }
 
@@ -145,14 +145,12 @@ double Pipeline::estimate_stride(const Access& access, int axis) const {
 
 std::optional<int> as_axis(const IndexExpr& index) {
   const Atom* atom = index.atom();
-  return atom != nullptr && is(*atom, VariableKind::axis) ? std::optional(atom->id)
-                                                                            : std::nullopt;
+  return atom != nullptr && is(*atom, VariableKind::axis) ? std::optional(atom->id) : std::nullopt;
 }
 
 bool uses_position(const Indices& indices) {
   return std::ranges::any_of(indices, [](const IndexExpr& index) {
-    return any_leaf(index,
-                    [](const Atom& leaf) { return is(leaf, VariableKind::position); });
+    return any_leaf(index, [](const Atom& leaf) { return is(leaf, VariableKind::position); });
   });
 }
 

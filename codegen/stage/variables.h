@@ -1,4 +1,5 @@
-// The variables of a stage and of its kernel share one range of ids, since the index algebra knows only those.
+// The variables of a stage and of its kernel share one range of ids, since the index algebra knows only
+// those.
 #pragma once
 
 #include <cstdint>

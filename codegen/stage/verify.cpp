@@ -12,22 +12,28 @@ namespace {
 void verify_access(const Access& access, Type type, const Stage& stage, const Pipeline& pipeline) {
   ensure(access.buffer >= 0 && access.buffer < std::ssize(pipeline.buffers), "an access names a buffer");
   const Buffer& buffer = pipeline.buffers[access.buffer];
-  ensure(buffer.type == type && buffer.shape.size() == access.indices.size(), "an access has its buffer's type and rank");
-  const auto is_foreign = [&](const Atom& leaf) { return is(leaf, VariableKind::axis) && leaf.id >= stage.axes(); };
-  for (const IndexExpr& index : access.indices) ensure(!any_leaf(index, is_foreign), "indices use the stage's own axes");
+  ensure(buffer.type == type && buffer.shape.size() == access.indices.size(),
+         "an access has its buffer's type and rank");
+  const auto is_foreign = [&](const Atom& leaf) {
+    return is(leaf, VariableKind::axis) && leaf.id >= stage.axes();
+  };
+  for (const IndexExpr& index : access.indices)
+    ensure(!any_leaf(index, is_foreign), "indices use the stage's own axes");
 }
 
 void verify_order(const Stage& stage, const Accumulator& accumulator, const Target& target) {
   const Type type = stage.exprs[accumulator.value].type;
   const bool needs_order = is_float(type) && (accumulator.op == Op::sum || accumulator.op == Op::prod);
-  ensure(needs_order == (accumulator.order.kind != Order::Kind::any), "just the sums and products of floats have orders");
+  ensure(needs_order == (accumulator.order.kind != Order::Kind::any),
+         "just the sums and products of floats have orders");
   if (!needs_order) return;
   const Blocking blocking = blocking_of(accumulator.order, type, target);
   ensure(blocking == blocking_of(stage, target), "the sums of a stage agree in their order");
   ensure(blocking.lanes == 1 || stage.axes() <= stage.rank + 1, "lanes run along one axis");
   ExprId term = accumulator.value;
   while (stage.exprs[term].op == Op::where) term = stage.exprs[term].operands[1];
-  ensure(!accumulator.order.fuses || stage.exprs[term].op == Op::multiply, "a fused product is computed by its sum");
+  ensure(!accumulator.order.fuses || stage.exprs[term].op == Op::multiply,
+         "a fused product is computed by its sum");
 }
 
 }  // namespace
@@ -59,8 +65,9 @@ void verify(const Pipeline& pipeline) {
       verify(stage, pipeline);
       for (const Access& load : stage.loads()) {
         const Buffer& buffer = pipeline.buffers[load.buffer];
-        ensure(buffer.kind != Buffer::Kind::temporary || is_written[load.buffer] || product(buffer.shape) == 0,
-               "a temporary is written before it is read");
+        ensure(
+            buffer.kind != Buffer::Kind::temporary || is_written[load.buffer] || product(buffer.shape) == 0,
+            "a temporary is written before it is read");
       }
       for (const Store& store : stage.stores) is_written[store.access.buffer] = true;
     }

@@ -4,7 +4,8 @@
 
 namespace sinter::codegen {
 
-// These throw `std::logic_error` for what only a fault of the compiler can cause. They are cheap, and always run.
+// These throw `std::logic_error` for what only a fault of the compiler can cause. They are cheap, and always
+// run.
 
 void verify(const Stage& stage, const Pipeline& pipeline);
 /// Also that each temporary is written before it is read.

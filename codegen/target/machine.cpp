@@ -9,8 +9,9 @@ namespace {
 constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kMiB = 1024 * kKiB;
 
-// Zen 1 is fitted. Zen 5 has the rates that `sinter-bench limits` gives there. The other rows are estimates from
-// their makers' optimisation guides. A named target is tuned for 8 threads, and `host` for those that it has.
+// Zen 1 is fitted. Zen 5 has the rates that `sinter-bench limits` gives there. The other rows are estimates
+// from their makers' optimisation guides. A named target is tuned for 8 threads, and `host` for those that it
+// has.
 // clang-format off
 constexpr Machine kMachines[] = {
     // family      bytes arith load  store shuffle latency L1         L2          L3         L2     L3     memory threads fork

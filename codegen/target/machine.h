@@ -28,7 +28,8 @@ struct Machine {
   int threads;  ///< How many a plan is tuned for.
   double fork;  ///< What a step loses by running on more than one.
 
-  /// For each byte of data that is used again after `footprint` bytes, on top of the instruction that loads it.
+  /// For each byte of data that is used again after `footprint` bytes, on top of the instruction that loads
+  /// it.
   [[nodiscard]] double cycles_per_byte(double footprint) const;
   /// The time that this much work takes, when it comes in so many equal tasks.
   [[nodiscard]] double elapsed(double cycles, double tasks) const;

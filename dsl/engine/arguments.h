@@ -67,7 +67,9 @@ struct Arguments {
     return true;
   }
 
-  [[nodiscard]] bool is_number(int position) const { return tensors[position]->data == tensors[position]->shape; }
+  [[nodiscard]] bool is_number(int position) const {
+    return tensors[position]->data == tensors[position]->shape;
+  }
   /// For the arguments of a jit function.
   [[nodiscard]] bool is_view(int position) const {
     const std::less<> less;

@@ -32,7 +32,8 @@ std::optional<std::pair<i64, i64>> suitable_range(const Probe& probe, i64 expect
 
 /// Whether the code no longer needs the number as an input.
 bool drops_input(const Probe& probe, const Assumption& assumption) {
-  return probe.is_number() && (assumption.is_fixed || (assumption.equals != Assumption::kNone && !probe.is_symbol()));
+  return probe.is_number() &&
+         (assumption.is_fixed || (assumption.equals != Assumption::kNone && !probe.is_symbol()));
 }
 
 template <class T>
@@ -52,10 +53,13 @@ std::vector<Probe> find_probes(const Graph& graph, std::span<const int> sources,
   for (int i = 0; i < std::ssize(graph.inputs); ++i) {
     const codegen::Parameter& input = graph.inputs[i];
     const codegen::Node& node = graph.nodes[input.node];
-    const auto add = [&](Kind kind, int offset, int symbol) { probes.push_back({kind, node.type, sources[i], offset, i, symbol}); };
+    const auto add = [&](Kind kind, int offset, int symbol) {
+      probes.push_back({kind, node.type, sources[i], offset, i, symbol});
+    };
     const auto add_symbols = [&](const codegen::Indices& list, int offset, Kind first, Kind others) {
       for (int axis = 0; axis < std::ssize(list); ++axis, offset += sizeof(i64)) {
-        if (const codegen::Atom* symbol = list[axis].atom()) add(axis == 0 ? first : others, offset, symbol->id);
+        if (const codegen::Atom* symbol = list[axis].atom())
+          add(axis == 0 ? first : others, offset, symbol->id);
       }
     };
     add_symbols(node.shape, kShape, Kind::outer_extent, Kind::inner_extent);
@@ -108,10 +112,13 @@ Graph assume(Graph graph, std::span<const Probe> probes, const Assumptions& assu
     if (drops_input(probe, assumptions[i])) {
       codegen::Node& node = graph.nodes[node_of(probe)];
       node = is_fixed ? codegen::Node{.op = Op::literal, .type = probe.type, .bits = static_cast<u64>(value)}
-                      : codegen::Node{.op = Op::reshape, .type = probe.type, .operands = {node_of(probes[equals])}};
+                      : codegen::Node{
+                            .op = Op::reshape, .type = probe.type, .operands = {node_of(probes[equals])}};
     } else if (equals != Assumption::kNone) {
-      const IndexExpr difference = IndexExpr::symbol(probe.symbol, true) - IndexExpr::symbol(probes[equals].symbol, true);
-      graph.requirements.push_back({codegen::Requirement::Kind::zero, difference, "two integers must be equal"});
+      const IndexExpr difference =
+          IndexExpr::symbol(probe.symbol, true) - IndexExpr::symbol(probes[equals].symbol, true);
+      graph.requirements.push_back(
+          {codegen::Requirement::Kind::zero, difference, "two integers must be equal"});
     }
     if (probe.is_symbol() && is_fixed) {
       fixed[probe.symbol] = value;

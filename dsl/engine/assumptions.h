@@ -56,7 +56,8 @@ int count_certain(const Assumptions& assumptions);
 /// Whether a `Guard` admits and suits a call with these values.
 bool serves(std::span<const Probe> probes, const Assumptions& assumptions, const Values& values);
 
-/// The graph for calls that meet the assumptions. It gives the same bits, but does not take the numbers that it knows.
+/// The graph for calls that meet the assumptions. It gives the same bits, but does not take the numbers that
+/// it knows.
 codegen::Graph assume(codegen::Graph graph, std::span<const Probe> probes, const Assumptions& assumptions);
 
 /// The argument of each of that graph's inputs.

@@ -23,7 +23,8 @@ struct Claim {
 };
 
 struct Entry {
-  std::vector<std::shared_ptr<Routine>> routines;  ///< The listed ones, and then the others from the oldest on.
+  std::vector<std::shared_ptr<Routine>>
+      routines;  ///< The listed ones, and then the others from the oldest on.
   std::size_t listed = 0;
   std::vector<Claim> claims;
 };
@@ -57,9 +58,8 @@ std::shared_ptr<Job> other_threads_trace(Entry& entry, const Arguments& argument
 
 }  // namespace
 
-Routine& Cache::find_slowly(const Arguments& arguments, const Recipe& recipe,
-                                              const Context& context, const RunOptions* options,
-                                              std::shared_ptr<Routine>& keeper) {
+Routine& Cache::find_slowly(const Arguments& arguments, const Recipe& recipe, const Context& context,
+                            const RunOptions* options, std::shared_ptr<Routine>& keeper) {
   const Call call{arguments, recipe, context.compilation_key()};
   while (true) {
     auto lock = process::lock();
@@ -80,7 +80,8 @@ Routine& Cache::find_slowly(const Arguments& arguments, const Recipe& recipe,
   }
 }
 
-std::shared_ptr<Routine> Cache::add(const Arguments& arguments, const Recipe& recipe, const Context& context) {
+std::shared_ptr<Routine> Cache::add(const Arguments& arguments, const Recipe& recipe,
+                                    const Context& context) {
   RoutineKey key{.context_key = context.compilation_key(), .patterns = patterns_of(arguments)};
   int strided_layouts = 0;
   const char* reason = "first use";

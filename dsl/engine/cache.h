@@ -61,7 +61,8 @@ class Cache {
   Routine& find(const Arguments& arguments, const Recipe& recipe, const Context& context,
                 const RunOptions* options, std::shared_ptr<Routine>& keeper) {
     const Call call{arguments, recipe, context.compilation_key()};
-    for (Routine* routine = first_.load(std::memory_order_acquire); routine != nullptr; routine = routine->next) {
+    for (Routine* routine = first_.load(std::memory_order_acquire); routine != nullptr;
+         routine = routine->next) {
       if (call.fits(routine->key) && !routine->key.takes_any_strides) return *routine;
     }
     return find_slowly(arguments, recipe, context, options, keeper);

@@ -52,13 +52,15 @@ struct Handle::Variable {
     if (link->swaps != link->whole->swaps) {
       throw Error("a slice is used after its Value was swapped; take the slice again");
     }
-    constexpr std::string_view kProblem = "its Value has changed shape since it was taken; take it again, or copy it into a Value";
+    constexpr std::string_view kProblem =
+        "its Value has changed shape since it was taken; take it again, or copy it into a Value";
     codegen::ShapeCheck check("slice", {link->seen, whole});
     const codegen::Facts& facts = whole.builder().facts();
     for (int axis = 0; axis < whole.rank(); ++axis) {
       const IndexExpr growth = whole.extent(axis) - link->seen.extent(axis);
       // An extent that can only have grown, or only have shrunk, was meant to change.
-      check.that(facts.equal(growth, 0) || !(facts.nonnegative(growth) || facts.nonnegative(-growth)), kProblem);
+      check.that(facts.equal(growth, 0) || !(facts.nonnegative(growth) || facts.nonnegative(-growth)),
+                 kProblem);
       check.same(growth, 0, kProblem);
     }
   }
@@ -67,8 +69,8 @@ struct Handle::Variable {
   u64 serial = 0;
   int swaps = 0;
   std::optional<Link> link;
-  std::optional<int> input;      ///< The input of the graph that it stands for.
-  bool is_copy = false;          ///< Of that input. Had the argument been a View, it would share its elements.
+  std::optional<int> input;  ///< The input of the graph that it stands for.
+  bool is_copy = false;      ///< Of that input. Had the argument been a View, it would share its elements.
   std::optional<int> not_inout;  ///< The position of its argument, if it may not be written.
 };
 
@@ -83,7 +85,8 @@ Handle::Handle(const Handle& other) : Handle() {
 }
 
 Handle::Handle(const Handle& whole, Region region) : Handle(region.read(whole.get())) {
-  variable_->link = {whole.variable_, std::move(region), whole.variable_->array, whole.variable_->swaps, true};
+  variable_->link = {whole.variable_, std::move(region), whole.variable_->array, whole.variable_->swaps,
+                     true};
 }
 
 // One that is empty, or of a trace that has ended, may be passed on. Only using it is an error.
@@ -128,10 +131,11 @@ void Handle::stand_for(const Handle& argument, Extents extents) const {
 void Handle::forbid_writes(int position) const { variable_->not_inout = position; }
 
 void throw_not_inout(int position) {
-  throw Error(fmt::format(
-      "the function writes argument {} through a reference, but the write would be lost; pass the argument as "
-      "inout(...), or take it by value",
-      position));
+  throw Error(
+      fmt::format("the function writes argument {} through a reference, but the write would be lost; pass "
+                  "the argument as "
+                  "inout(...), or take it by value",
+                  position));
 }
 
 }  // namespace sinter::detail

@@ -15,7 +15,8 @@ class Handle {
   /// Where in a larger array a slice lies.
   struct Region {
     std::function<Array(Array whole)> read;
-    std::function<Array(Array whole, Array values)> write;  ///< Null if assigning makes it a variable instead.
+    std::function<Array(Array whole, Array values)>
+        write;  ///< Null if assigning makes it a variable instead.
   };
 
   Handle();

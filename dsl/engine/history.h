@@ -31,8 +31,8 @@ class History {
   void note_call(const Values& values);
   void note_version(const Assumptions& assumptions);
 
-  /// For a large call that has no code yet. It fixes what matters most and seldom changes: short inner extents,
-  /// and if `fixes_integers`, those that have kept their values.
+  /// For a large call that has no code yet. It fixes what matters most and seldom changes: short inner
+  /// extents, and if `fixes_integers`, those that have kept their values.
   [[nodiscard]] Assumptions guess(const Values& values, bool fixes_integers) const;
 
   struct Choice {

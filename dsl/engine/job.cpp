@@ -81,7 +81,8 @@ void Job::start_thread(const Context& context, int threads, Work work) {
 void Job::wait(const RunOptions* options) const {
   for (; !is_over(); std::this_thread::sleep_for(kNap)) {
     if (options == nullptr) continue;
-    const bool is_stopped = options->stop.stop_requested() || (options->should_stop && options->should_stop());
+    const bool is_stopped =
+        options->stop.stop_requested() || (options->should_stop && options->should_stop());
     if (is_stopped || RunOptions::Clock::now() >= options->deadline) {
       throw Aborted(is_stopped ? "aborted: a stop was requested" : "aborted: the deadline has passed");
     }

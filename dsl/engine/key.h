@@ -21,8 +21,9 @@ using BytesOf = std::array<unsigned char, sizeof(T)>;
 
 /// Padding that goes through `bit_cast` is indeterminate, and so is no constant.
 template <class T, std::size_t K>
-concept IsValueByte =
-    requires { typename std::bool_constant<std::bit_cast<BytesOf<T>>(std::bit_cast<T>(BytesOf<T>{}))[K] == 0>; };
+concept IsValueByte = requires {
+  typename std::bool_constant<std::bit_cast<BytesOf<T>>(std::bit_cast<T>(BytesOf<T>{}))[K] == 0>;
+};
 
 /// `bytes` are those of a `T`, and are aligned for it.
 template <class T>

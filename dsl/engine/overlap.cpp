@@ -27,13 +27,14 @@ Status check_pair(std::span<const InputUse> uses, const Arguments& arguments, in
   const bool both_written = is_written(first) && is_written(second);
   const sinter_tensor& a = *arguments.tensors[first];
   const sinter_tensor& b = *arguments.tensors[second];
-  if (!(both_written || sees(first, second) || sees(second, first)) || !layout::reach(a) || !layout::reach(b) ||
-      !layout::overlap(a, b)) {
+  if (!(both_written || sees(first, second) || sees(second, first)) || !layout::reach(a) ||
+      !layout::reach(b) || !layout::overlap(a, b)) {
     return {};
   }
   Status status(Status::Code::error, "");
   for (const int i : {first, second}) {
-    status << (is_result(i) ? "result " : "argument ") << (is_result(i) ? i - std::ssize(uses) : uses[i].position)
+    status << (is_result(i) ? "result " : "argument ")
+           << (is_result(i) ? i - std::ssize(uses) : uses[i].position)
            << (i == first ? " and " : " share elements, and ");
   }
   return status << (both_written ? "both are written, so one write would be lost; pass the tensor once"
@@ -49,7 +50,8 @@ Status check_overlaps(std::span<const InputUse> uses, const Arguments& arguments
   for (int i = 0; i < arguments.tensor_count; ++i) {
     if (!arguments.is_number(i)) *end++ = {addresses_of(*arguments.tensors[i]), i};
   }
-  std::sort(begin, end, [](const Placed& a, const Placed& b) { return a.addresses.begin < b.addresses.begin; });
+  std::sort(begin, end,
+            [](const Placed& a, const Placed& b) { return a.addresses.begin < b.addresses.begin; });
   for (const Placed* a = begin; a != end; ++a) {
     for (const Placed* b = a + 1; b != end && b->addresses.begin < a->addresses.end; ++b) {
       Status status = check_pair(uses, arguments, std::min(a->index, b->index), std::max(a->index, b->index));

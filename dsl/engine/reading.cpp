@@ -51,7 +51,8 @@ void for_each_reading(const Memory* memory, Visit visit) {
     if (reading.ticket.load(std::memory_order_acquire) == sighting.ticket) visit(sighting);
   };
   const Readings* own = Readings::of_this_thread;
-  for (Reading* reading = own != nullptr ? own->top : nullptr; reading != nullptr; reading = reading->below) look_at(*reading);
+  for (Reading* reading = own != nullptr ? own->top : nullptr; reading != nullptr; reading = reading->below)
+    look_at(*reading);
 
   const Readings* named_in = memory != nullptr ? memory->named_in.load() : nullptr;
   if (named_in == nullptr || named_in == own) return;
@@ -82,7 +83,8 @@ void deliver(const Sighting& sighting, std::shared_ptr<const void> owner, bool i
   auto fresh = std::make_unique<Rescue>(Rescue{sighting.ticket, sighting.tensor, std::move(owner), is_copy});
   const auto lock = process::lock();
   Reading& reading = *sighting.reading;
-  if (reading.ticket != sighting.ticket || (!is_copy && rescue_of(reading, sighting.ticket) != nullptr)) return;
+  if (reading.ticket != sighting.ticket || (!is_copy && rescue_of(reading, sighting.ticket) != nullptr))
+    return;
   fresh.reset(reading.rescue.exchange(fresh.release()));
 }
 
@@ -98,8 +100,8 @@ std::vector<Sighting> readings_of(const sinter_tensor& written, const Memory* me
   for_each_reading(memory, [&](const Sighting& sighting) {
     const sinter_tensor& read = sighting.tensor;
     // A run refuses a tensor that has no reach.
-    if (addresses_of(read).meets(target) && layout::reach(read) && layout::reach(written) && layout::overlap(read, written) &&
-        !has_copy(sighting)) {
+    if (addresses_of(read).meets(target) && layout::reach(read) && layout::reach(written) &&
+        layout::overlap(read, written) && !has_copy(sighting)) {
       found.push_back(sighting);
     }
   });
@@ -134,7 +136,8 @@ OldValues rescue_together(std::vector<Sighting>& sightings, Addresses hull) {
   const OldValues old{reinterpret_cast<const void*>(hull.begin), {block, block.get() + gap}, bytes};
   std::memcpy(block.get() + gap, old.from, bytes);
   for (Sighting& sighting : sightings) {
-    sighting.tensor.data = block.get() + gap + (reinterpret_cast<std::uintptr_t>(sighting.tensor.data) - hull.begin);
+    sighting.tensor.data =
+        block.get() + gap + (reinterpret_cast<std::uintptr_t>(sighting.tensor.data) - hull.begin);
     deliver(sighting, block, true);
   }
   return old;
@@ -170,7 +173,8 @@ Reading* Readings::make_room() {
   std::vector<Reading*> places;
   for (Reading* reading = bottom; reading != nullptr; reading = reading->above) places.push_back(reading);
   const std::size_t taken =
-      std::ranges::partition(places, [](const Reading* reading) { return reading->ticket != 0; }).begin() - places.begin();
+      std::ranges::partition(places, [](const Reading* reading) { return reading->ticket != 0; }).begin() -
+      places.begin();
   while (places.size() <= 2 * taken) {
     auto* page = new Page{.next = pages};
     pages = page;
@@ -230,7 +234,8 @@ OldValues rescue_readings(const sinter_tensor& written, const Memory* memory) {
 
 void before_release(const std::shared_ptr<Memory>& memory) noexcept {
   for_each_reading(memory.get(), [&](const Sighting& sighting) {
-    if (sighting.reading->memory.load(std::memory_order_relaxed) == memory.get()) deliver(sighting, memory, false);
+    if (sighting.reading->memory.load(std::memory_order_relaxed) == memory.get())
+      deliver(sighting, memory, false);
   });
 }
 

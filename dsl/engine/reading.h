@@ -36,7 +36,8 @@ struct Reading {
 };
 
 /// Another thread may look at a place while it is filled. It then finds that the ticket has changed.
-[[gnu::always_inline]] inline void copy_descriptor(const sinter_tensor& from, sinter_tensor& to, int most_rank) {
+[[gnu::always_inline]] inline void copy_descriptor(const sinter_tensor& from, sinter_tensor& to,
+                                                   int most_rank) {
   const auto copy = []<class T>(const T& source, T& target) {
     __atomic_store_n(&target, __atomic_load_n(&source, __ATOMIC_ACQUIRE), __ATOMIC_RELEASE);
   };
@@ -65,7 +66,8 @@ struct Readings {
     return false;
   }
 
-  /// Lifetimes mostly nest, so the places form a stack, from whose top those that were given back are taken off.
+  /// Lifetimes mostly nest, so the places form a stack, from whose top those that were given back are taken
+  /// off.
   Reading& take_place() {
     Reading* below = top;
     while (below != nullptr && below->ticket.load(std::memory_order_acquire) == 0) below = below->below;
@@ -95,7 +97,8 @@ class HeldTensor {
     copy_descriptor(tensor, reading.tensor, Rank);
     reading.memory.store(memory, std::memory_order_relaxed);
     reading.ticket.store(table.last_ticket += 2 * Reading::kConsumed, std::memory_order_release);
-    if (memory != nullptr && memory->named_in.load(std::memory_order_relaxed) != &table) mark_named(*memory, table);
+    if (memory != nullptr && memory->named_in.load(std::memory_order_relaxed) != &table)
+      mark_named(*memory, table);
   }
   HeldTensor(const HeldTensor& other) : reading_(other.reading_) { ++reading_->copies; }
   HeldTensor(HeldTensor&& other) noexcept : reading_(std::exchange(other.reading_, nullptr)) {}

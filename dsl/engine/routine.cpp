@@ -86,7 +86,8 @@ bool is_general(const Assumptions& assumptions) { return count_certain(assumptio
 
 }  // namespace
 
-Routine::Routine(RoutineKey routine_key, const Arguments& arguments, const Context& context, const char* reason)
+Routine::Routine(RoutineKey routine_key, const Arguments& arguments, const Context& context,
+                 const char* reason)
     : key(std::move(routine_key)),
       outputs_(key.traced->graph.outputs.size()),
       probes_(find_probes(strided_graph(), key.traced->sources, arguments)),
@@ -112,8 +113,8 @@ Routine::Version* Routine::find(Test test) const {
 
 /// Compiles until `find_existing` has a version. Threads that need one at the same time wait for each other.
 template <class Find, class Choose>
-Routine::Version& Routine::obtain(Find find_existing, Choose choose_assumptions, bool is_final, Context& context,
-                                  const RunOptions* options) {
+Routine::Version& Routine::obtain(Find find_existing, Choose choose_assumptions, bool is_final,
+                                  Context& context, const RunOptions* options) {
   while (true) {
     if (Version* version = find_existing()) return *version;
     auto lock = process::lock();
@@ -137,7 +138,8 @@ Routine::Version& Routine::obtain(Find find_existing, Choose choose_assumptions,
   }
 }
 
-Routine::Version& Routine::choose_slowly(const Arguments& arguments, Context& context, const RunOptions* options) {
+Routine::Version& Routine::choose_slowly(const Arguments& arguments, Context& context,
+                                         const RunOptions* options) {
   const bool specialises = may_specialise_ && context.options().auto_specialise;
   const i64 elements = specialises ? count_elements(arguments) : 0;
   const auto is_worth_a_stall = [&] { return elements >= kHugeCall && stalls_ < kMostStalls; };
@@ -198,7 +200,8 @@ Compiled Routine::exact(const Arguments& arguments, Context& context, const RunO
   }
 }
 
-void Routine::add_version(const Assumptions& assumptions, bool is_final, Context& context, const char* reason) {
+void Routine::add_version(const Assumptions& assumptions, bool is_final, Context& context,
+                          const char* reason) {
   const Clock::time_point start = Clock::now();
   const int certain = count_certain(assumptions);
   codegen::Graph graph = assume(strided_graph(), probes_, assumptions);
@@ -218,7 +221,8 @@ void Routine::add_version(const Assumptions& assumptions, bool is_final, Context
   compile_seconds_ = std::chrono::duration<double>(Clock::now() - start).count();
   Version* added = versions_.emplace_back(std::move(version)).get();
   std::atomic<Version*>* link = &first_;
-  while (link->load() != nullptr && count_certain(link->load()->assumptions) > certain) link = &link->load()->next;
+  while (link->load() != nullptr && count_certain(link->load()->assumptions) > certain)
+    link = &link->load()->next;
   added->next = link->load();
   *link = added;
 }
@@ -238,8 +242,8 @@ void Routine::add_awaited_version(const Assumptions& assumptions, bool is_final,
 }
 
 // Calls are picked in proportion to their cost, so each sample stands for about the same time.
-void Routine::start_if_due(std::optional<Stopwatch>& stopwatch, const Version& version, const Arguments& arguments,
-                           const Context& context) const {
+void Routine::start_if_due(std::optional<Stopwatch>& stopwatch, const Version& version,
+                           const Arguments& arguments, const Context& context) const {
   const i64 cost = std::max(version.nanoseconds.load(std::memory_order_relaxed),
                             count_elements(arguments) / kElementsPerNanosecond);
   if ((until_sample -= cost) >= 0 || !context.options().auto_specialise) return;
@@ -285,7 +289,8 @@ std::optional<Assumptions> Routine::successor_of(Version& version, const Context
   }
   // Folding would not flush subnormal numbers as the kernels do.
   Assumptions assumptions = history_.propose(
-      version.samples, {.fixes_reals = !context.options().flush_subnormals, .is_last = successors_left_ == 1});
+      version.samples,
+      {.fixes_reals = !context.options().flush_subnormals, .is_last = successors_left_ == 1});
   const auto does_as_well = [&](const Version& other) {
     return count_certain(other.assumptions) >= count_certain(assumptions) &&
            serves(probes_, other.assumptions, version.samples.calls().back());

@@ -70,7 +70,8 @@ class Routine : public std::enable_shared_from_this<Routine> {
                                    Run run) {
     Version& version = choose(arguments, context, options);
     std::optional<Stopwatch> stopwatch;
-    if (version.may_improve.load(std::memory_order_relaxed)) start_if_due(stopwatch, version, arguments, context);
+    if (version.may_improve.load(std::memory_order_relaxed))
+      start_if_due(stopwatch, version, arguments, context);
     const std::size_t inputs = version.sources.size();
     auto** tensors = static_cast<const sinter_tensor**>(alloca((inputs + outputs_ + 1) * sizeof(void*)));
     for (std::size_t i = 0; i < inputs; ++i) tensors[i] = arguments.tensors[version.sources[i]];
@@ -99,7 +100,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
     std::atomic<Version*> next = nullptr;
     std::atomic<bool> may_improve;
     bool is_general;
-    bool is_final;  ///< Whether it is also fit for sizes far from those that it expects.
+    bool is_final;                 ///< Whether it is also fit for sizes far from those that it expects.
     std::atomic<i64> nanoseconds;  ///< Of the last call that was timed.
     Assumptions assumptions;
     Samples samples;
@@ -118,7 +119,8 @@ class Routine : public std::enable_shared_from_this<Routine> {
     Compiled result;
   };
 
-  [[gnu::always_inline]] Version& choose(const Arguments& arguments, Context& context, const RunOptions* options) {
+  [[gnu::always_inline]] Version& choose(const Arguments& arguments, Context& context,
+                                         const RunOptions* options) {
     if (context.options().auto_specialise) [[likely]] {
       for (Version* version = first_.load(std::memory_order_acquire); version != nullptr;
            version = version->next.load(std::memory_order_acquire)) {
@@ -131,7 +133,8 @@ class Routine : public std::enable_shared_from_this<Routine> {
   template <class Test>
   Version* find(Test test) const;
   template <class Find, class Choose>
-  Version& obtain(Find find_existing, Choose choose_assumptions, bool is_final, Context& context, const RunOptions* options);
+  Version& obtain(Find find_existing, Choose choose_assumptions, bool is_final, Context& context,
+                  const RunOptions* options);
 
   void start_if_due(std::optional<Stopwatch>& stopwatch, const Version& version, const Arguments& arguments,
                     const Context& context) const;

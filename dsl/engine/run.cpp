@@ -40,7 +40,8 @@ Status run_resizing(const Plan& plan, Context& context, const sinter_tensor** te
   return status;
 }
 
-void run_into_new(const Launch& launch, std::span<Elements* const> results, Context& context, const RunOptions* options) {
+void run_into_new(const Launch& launch, std::span<Elements* const> results, Context& context,
+                  const RunOptions* options) {
   const sinter_tensor* layouts = launch.layouts.data();
   if (launch.layouts.size() != results.size()) {
     auto* inferred = static_cast<sinter_tensor*>(alloca((results.size() + 1) * sizeof(sinter_tensor)));
@@ -60,7 +61,8 @@ void run_call(Routine& routine, const Arguments& arguments, std::span<Elements* 
   if (traced.has_inouts && may_overlap(arguments)) check_overlaps(traced.uses, arguments).check();
   Context& context = Context::current();
   const RunOptions* options = Context::current_options();
-  routine.call(arguments, context, options, [&](const Launch& launch) { run_into_new(launch, results, context, options); });
+  routine.call(arguments, context, options,
+               [&](const Launch& launch) { run_into_new(launch, results, context, options); });
 }
 
 }  // namespace sinter::detail

@@ -18,7 +18,8 @@ Status run_resizing(const Plan& plan, Context& context, const sinter_tensor** te
                     std::span<const Resizable> results, const RunOptions* options) noexcept;
 
 /// The same for results that have no shape yet. Throws.
-void run_into_new(const Launch& launch, std::span<Elements* const> results, Context& context, const RunOptions* options);
+void run_into_new(const Launch& launch, std::span<Elements* const> results, Context& context,
+                  const RunOptions* options);
 
 /// Runs a jit function in the current context.
 void run_call(Routine& routine, const Arguments& arguments, std::span<Elements* const> results);

@@ -28,7 +28,9 @@ auto with_arguments(const Statement& statement, Use use) {
     i64 words[kUsual.words];
     const Part* places[kUsual.words];
     GatheredParts parts(places, kUsual, assignment.room);
-    if (Arguments arguments{.tensors = tensors, .descriptors = descriptors, .words = words, .parts = &parts}; gather(arguments)) return use(arguments);
+    if (Arguments arguments{.tensors = tensors, .descriptors = descriptors, .words = words, .parts = &parts};
+        gather(arguments))
+      return use(arguments);
   }
   for (Room room = kUsual + kUsual + assignment.room;; room = room + room) {
     const auto tensors = std::make_unique_for_overwrite<const sinter_tensor*[]>(room.tensors);
@@ -36,7 +38,8 @@ auto with_arguments(const Statement& statement, Use use) {
     const auto words = std::make_unique_for_overwrite<i64[]>(room.words);
     const auto places = std::make_unique_for_overwrite<const Part*[]>(room.words);
     GatheredParts parts(places.get(), room, assignment.room);
-    Arguments arguments{.tensors = tensors.get(), .descriptors = descriptors.get(), .words = words.get(), .parts = &parts};
+    Arguments arguments{
+        .tensors = tensors.get(), .descriptors = descriptors.get(), .words = words.get(), .parts = &parts};
     if (gather(arguments)) return use(arguments);
   }
 }
@@ -51,9 +54,9 @@ std::vector<int> find_aliases(const Arguments& arguments) {
   return aliases;
 }
 
-/// Whether an element of the result comes from elements of the input at other places, so that working in place
-/// would take a whole temporary. A reduction does not count, since it is over before anything is written, and
-/// neither does a result that keeps most of the input where it is.
+/// Whether an element of the result comes from elements of the input at other places, so that working in
+/// place would take a whole temporary. A reduction does not count, since it is over before anything is
+/// written, and neither does a result that keeps most of the input where it is.
 bool moves_elements(Array input, Array result) {
   using codegen::Op;
   enum Reach : u8 { kNone, kInPlace, kMoved };
@@ -64,8 +67,10 @@ bool moves_elements(Array input, Array result) {
     const codegen::Node& node = builder.node(id);
     if (node.operands.empty() || codegen::is_reduction(node.op)) continue;
     const codegen::NodeId first = node.operands[0];
-    const bool is_identity = (node.op == Op::reshape || node.op == Op::broadcast) && node.shape == builder.node(first).shape;
-    if ((node.op == Op::update || node.op == Op::scatter || node.op == Op::scatter_add) && reach[first] == kInPlace) {
+    const bool is_identity =
+        (node.op == Op::reshape || node.op == Op::broadcast) && node.shape == builder.node(first).shape;
+    if ((node.op == Op::update || node.op == Op::scatter || node.op == Op::scatter_add) &&
+        reach[first] == kInPlace) {
       reach[id] = kInPlace;
       continue;
     }
@@ -114,7 +119,8 @@ bool may_change_memory(const Elements* elements) {
 
 [[gnu::noinline]] void run_in_new_memory(const Statement& statement) {
   Elements fresh;
-  gather_and_run({statement.assignment, statement.expression, statement.is_last_use, fresh.tensor, nullptr, &fresh});
+  gather_and_run(
+      {statement.assignment, statement.expression, statement.is_last_use, fresh.tensor, nullptr, &fresh});
   statement.resizable->swap(fresh);
 }
 
@@ -127,7 +133,8 @@ bool may_change_memory(const Elements* elements) {
     return statement.resizable->swap(fresh);
   }
   const Resizable result{statement.resizable, statement.assignment.extents};
-  run_resizing(launch.plan, context, launch.tensors, {&result, launch.plan.outputs().size()}, options).check();
+  run_resizing(launch.plan, context, launch.tensors, {&result, launch.plan.outputs().size()}, options)
+      .check();
 }
 
 /// No expression needs what the destination holds.
@@ -164,7 +171,8 @@ bool may_change_memory(const Elements* elements) {
     with_arguments(statement, [&](const Arguments& rescued) { overwrite(statement, rescued); });
   } catch (...) {
     // The plan no longer knows that this is an update in place, which happens wholly or not at all.
-    if (statement.resizable != nullptr && old.copy) std::memcpy(const_cast<void*>(old.from), old.copy.get(), old.bytes);
+    if (statement.resizable != nullptr && old.copy)
+      std::memcpy(const_cast<void*>(old.from), old.copy.get(), old.bytes);
     throw;
   }
 }

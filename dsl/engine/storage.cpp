@@ -8,8 +8,8 @@
 namespace sinter::detail {
 namespace {
 
-/// Up to here the elements lie behind the reference count, which saves a small result half of its time. A weak
-/// pointer keeps such a block allocated, so larger ones lie apart.
+/// Up to here the elements lie behind the reference count, which saves a small result half of its time. A
+/// weak pointer keeps such a block allocated, so larger ones lie apart.
 constexpr i64 kMostJoinedBytes = 4096;
 
 /// Allocates more than it is asked for, and says where the rest starts.
@@ -86,7 +86,8 @@ sinter_tensor all_bytes(const Memory& memory) {
 void check_still_owned(const sinter_tensor& view, const Memory& memory) {
   if (addresses_of(view).end <= reinterpret_cast<std::uintptr_t>(memory.data + memory.used)) return;
   throw Error(
-      "a write through this View would be lost, because its Tensor has changed size since the View was taken; "
+      "a write through this View would be lost, because its Tensor has changed size since the View was "
+      "taken; "
       "take the View again");
 }
 

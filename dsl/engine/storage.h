@@ -81,7 +81,8 @@ inline void before_write(const Elements& elements) {
 
 /// Gives the destination the shape and elements of a dense source, which may lie inside it.
 void copy_dense(const sinter_tensor& source, Elements& destination);
-/// The same from a Tensor that is not needed any more. It copies only for the sake of the destination's Views.
+/// The same from a Tensor that is not needed any more. It copies only for the sake of the destination's
+/// Views.
 void move_elements(Elements& source, Elements& destination);
 
 struct ConstantBody {

@@ -40,7 +40,8 @@ bool fits_patterns(const StridePatterns& patterns, const Arguments& arguments) {
   return true;
 }
 
-codegen::Graph with_strides(codegen::Graph graph, std::span<const int> sources, const StridePatterns& patterns) {
+codegen::Graph with_strides(codegen::Graph graph, std::span<const int> sources,
+                            const StridePatterns& patterns) {
   for (std::size_t i = 0; i < graph.inputs.size() && !patterns.empty(); ++i) {
     codegen::Parameter& input = graph.inputs[i];
     const StridePattern pattern = patterns[sources[i]];

@@ -25,6 +25,7 @@ StridePatterns patterns_of(const Arguments& arguments);
 bool fits_patterns(const StridePatterns& patterns, const Arguments& arguments);
 
 /// A graph with row-major inputs, for those patterns instead. `sources` gives the argument of each input.
-codegen::Graph with_strides(codegen::Graph graph, std::span<const int> sources, const StridePatterns& patterns);
+codegen::Graph with_strides(codegen::Graph graph, std::span<const int> sources,
+                            const StridePatterns& patterns);
 
 }  // namespace sinter::detail

@@ -92,8 +92,10 @@ IndexExpr Inputs::index() {
 
 IndexExpr Inputs::index_with_sign(bool is_negative) {
   IndexExpr value = index();
-  Trace::current().builder().require({codegen::Requirement::Kind::nonnegative, is_negative ? -value - 1 : value,
-                                      "the bound {} has changed its sign", {value}});
+  Trace::current().builder().require({codegen::Requirement::Kind::nonnegative,
+                                      is_negative ? -value - 1 : value,
+                                      "the bound {} has changed its sign",
+                                      {value}});
   return value;
 }
 

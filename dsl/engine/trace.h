@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "sinter/dsl/engine/overlap.h"
-#include "sinter/dsl/ops/operand.h"
 #include "sinter/dsl/engine/storage.h"
+#include "sinter/dsl/ops/operand.h"
 #include "sinter/runtime/float_mode.h"
 
 namespace sinter::detail {

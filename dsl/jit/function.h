@@ -104,7 +104,8 @@ class Function {
     return gathered(
         context, options,
         [&](detail::Routine& routine, const detail::Arguments& arguments) {
-          return Program((routine.*method)(arguments, context, options), *routine.key.traced, arguments, context);
+          return Program((routine.*method)(arguments, context, options), *routine.key.traced, arguments,
+                         context);
         },
         detail::stored(given)...);
   }
@@ -117,8 +118,9 @@ class Function {
         [&](detail::Routine& routine, const detail::Arguments& arguments) {
           detail::prepare_writes(given...);
           const detail::Traced& traced = *routine.key.traced;
-          auto results = map_leaves<Tensor>(*static_cast<const Values*>(traced.results.get()),
-                                            []<class V>(const V&) { return TensorFor<V>(detail::Shapeless()); });
+          auto results =
+              map_leaves<Tensor>(*static_cast<const Values*>(traced.results.get()),
+                                 []<class V>(const V&) { return TensorFor<V>(detail::Shapeless()); });
           auto** elements = SINTER_STACK_ARRAY(detail::Elements*, traced.graph.outputs.size());
           std::size_t count = 0;
           for_each_leaf(results, [&](auto& result) { elements[count++] = &result.elements(); });

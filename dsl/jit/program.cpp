@@ -32,8 +32,8 @@ Program::Program(detail::Compiled compiled, const detail::Traced& traced, const 
   scratch_bytes_ = plan_.scratch_bytes(context, arguments.tensors);
 
   constexpr i64 kSmallBytes = 1024;
-  auto source =
-      std::make_shared<Source>(Source{.graph = std::move(compiled.graph), .target = context.options().target});
+  auto source = std::make_shared<Source>(
+      Source{.graph = std::move(compiled.graph), .target = context.options().target});
   for (codegen::NodeId id = 0; id < std::ssize(source->graph.nodes); ++id) {
     auto& data = source->graph.nodes[id].data;
     if (data == nullptr || data->size <= kSmallBytes) continue;

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "sinter/dsl/engine/run.h"
-#include "sinter/dsl/typed/tree.h"
 #include "sinter/dsl/typed/tensor.h"
+#include "sinter/dsl/typed/tree.h"
 
 namespace sinter {
 

@@ -15,7 +15,8 @@ void TracedParameters::watch(const Handle& handle, int input, int position) {
 
 void TracedParameters::stop_watching() { uses_ = Trace::current().uses(); }
 
-void TracedParameters::record_updates(int position, const Structure& structure, const codegen::Arrays& after) {
+void TracedParameters::record_updates(int position, const Structure& structure,
+                                      const codegen::Arrays& after) {
   const auto& [original, first, before] = before_[position];
   const auto refuse = [&](std::string_view problem) {
     throw Error(fmt::format("argument {} is an inout, but the function {}", position, problem));
@@ -47,7 +48,8 @@ void TracedParameters::record_updates(int position, const Structure& structure, 
 Traced TracedParameters::into_traced(std::shared_ptr<const void> results, bool returns_void) && {
   if (returns_void && !has_inouts_ && Trace::current().has_written_copy()) {
     throw Error(
-        "the function writes only a copy of an argument and returns nothing, so the write would be lost; take "
+        "the function writes only a copy of an argument and returns nothing, so the write would be lost; "
+        "take "
         "the argument by reference, and pass it as inout(...)");
   }
   return {.graph = std::move(Trace::current().builder()).finish(),

@@ -76,8 +76,8 @@ codegen::Arrays arrays_of(const Tree& tree) {
   return arrays;
 }
 
-/// All of an argument but the elements of its tensors: its variables, its integers, the sizes of its vectors and
-/// the plain fields of its structs. No run can change these.
+/// All of an argument but the elements of its tensors: its variables, its integers, the sizes of its vectors
+/// and the plain fields of its structs. No run can change these.
 struct Structure {
   template <class Tree>
   explicit Structure(const Tree& tree) {

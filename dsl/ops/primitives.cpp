@@ -80,7 +80,9 @@ Array round(Array x) { return round_with(Op::round, x); }
 Array bitwise_invert(Array x) { return apply(Op::bitwise_invert, {x}); }
 Array bitwise_count(Array x) { return apply(Op::popcount, {abs(x)}); }
 Array count_leading_zeros(Array x) { return apply(Op::leading_zeros, {x}); }
-Array count_trailing_zeros(Array x) { return apply(Op::popcount, {bitwise_and(bitwise_invert(x), subtract(x, 1))}); }
+Array count_trailing_zeros(Array x) {
+  return apply(Op::popcount, {bitwise_and(bitwise_invert(x), subtract(x, 1))});
+}
 Array negative(Array x) { return apply(Op::negative, {x}); }
 Array abs(Array x) { return apply(Op::abs, {x}); }
 Array sign(Array x) { return apply(Op::sign, {x}); }

@@ -27,8 +27,8 @@ struct AssignmentOf {
   static inline constinit Cache cache;
   static constexpr Assignment kAssignment{To::type, To::extents, Resizes, kRoom, &cache, gather, lower};
 
-  static void run(const X& expression, bool is_last_use, const sinter_tensor& destination, const Memory* memory,
-                  Elements* resizable) {
+  static void run(const X& expression, bool is_last_use, const sinter_tensor& destination,
+                  const Memory* memory, Elements* resizable) {
     const Statement statement{kAssignment, &expression, is_last_use, destination, memory, resizable};
     if constexpr (X::kNeeds.has_parts) {
       gather_and_run(statement);
@@ -116,8 +116,8 @@ template <Tensorlike X>
   const auto& leaf = detail::as_leaf<element_t<X>>(expression);
   using Assignment = detail::AssignmentOf<TypeOf<X>, true, std::remove_cvref_t<decltype(leaf)>>;
   const sinter_tensor destination{.rank = -1};
-  return codegen::explain(detail::statement_graph({Assignment::kAssignment, &leaf, false, destination}), stage,
-                          target.empty() ? Context::current().options().target : target);
+  return codegen::explain(detail::statement_graph({Assignment::kAssignment, &leaf, false, destination}),
+                          stage, target.empty() ? Context::current().options().target : target);
 }
 
 }  // namespace sinter

@@ -257,9 +257,9 @@ template <Element T, detail::Operands X>
                                                       detail::Known<type_of<T>>());
 }
 
-#define SINTER_COUNT(name)                                                                          \
-  template <Tensorlike X>                                                                           \
-  [[nodiscard]] auto name(X&& x) {                                                                  \
+#define SINTER_COUNT(name)                                                                              \
+  template <Tensorlike X>                                                                               \
+  [[nodiscard]] auto name(X&& x) {                                                                      \
     return cast<u8>(detail::elementwise<ops::name, codegen::Types::integer, false>(SINTER_FORWARD(x))); \
   }
 SINTER_COUNT(bitwise_count)

@@ -24,7 +24,8 @@ struct Needs {
   bool has_parts = false;      ///< Named expressions, which take more room than their types tell.
 
   friend constexpr Needs operator+(Needs a, Needs b) {
-    return {a.room + b.room, a.names_tensors || b.names_tensors, a.traced || b.traced, a.has_parts || b.has_parts};
+    return {a.room + b.room, a.names_tensors || b.names_tensors, a.traced || b.traced,
+            a.has_parts || b.has_parts};
   }
 };
 

@@ -1,10 +1,10 @@
 // Reductions, scans and sorting. Axes are template arguments, and a reduction without any takes them all.
 #pragma once
 
-#include "sinter/dsl/typed/tree.h"
 #include "sinter/dsl/ops/reductions.h"
 #include "sinter/dsl/ops/scans.h"
 #include "sinter/dsl/typed/elementwise.h"
+#include "sinter/dsl/typed/tree.h"
 
 namespace sinter {
 

@@ -26,7 +26,9 @@ struct BoundLeaf : IntegerLeaf {
     arguments.add_number(value);
     arguments.add_words(value < 0);
   }
-  IndexExpr lower(Inputs* inputs) const { return inputs != nullptr ? inputs->index_with_sign(value < 0) : value; }
+  IndexExpr lower(Inputs* inputs) const {
+    return inputs != nullptr ? inputs->index_with_sign(value < 0) : value;
+  }
 };
 
 template <class T>
@@ -44,8 +46,8 @@ auto cut_leaf(const T& index) {
 }
 template <class Start, class Stop, i64 Count>
 auto cut_leaf(const Range<Start, Stop, Count>& range) {
-  return group<construct<TracedCut>>(Known<Cut::Kind::range>(), bound_leaf(range.start), bound_leaf(range.stop),
-                                     Setting{range.step}, Known<Count>());
+  return group<construct<TracedCut>>(Known<Cut::Kind::range>(), bound_leaf(range.start),
+                                     bound_leaf(range.stop), Setting{range.step}, Known<Count>());
 }
 template <class Tag>
   requires std::is_empty_v<Tag>
@@ -95,8 +97,8 @@ constexpr void check_update() {
 
 }  // namespace detail
 
-/// The Value `x(...)`. It is to a Value what a View is to a Tensor: assigning to it writes to x, and copying it
-/// copies no elements.
+/// The Value `x(...)`. It is to a Value what a View is to a Tensor: assigning to it writes to x, and copying
+/// it copies no elements.
 template <class T, i64... E>
 class ValueSlice : public Value<T, E...> {
   using Base = Value<T, E...>;
@@ -115,7 +117,8 @@ class ValueSlice : public Value<T, E...> {
     this->handle().set(detail::stretch_like(this->array(), detail::trace_operand<T>(source)));
     return *this;
   }
-  friend void swap(ValueSlice&, ValueSlice&) = delete;  // sinter: slices write through, so they cannot be swapped
+  friend void swap(ValueSlice&,
+                   ValueSlice&) = delete;  // sinter: slices write through, so they cannot be swapped
 
   template <detail::Subscript... S>
   auto operator()(const S&... subscripts) const {
@@ -158,5 +161,6 @@ auto Expression<Type, Function, X...>::operator()(const S&... subscripts) && {
 // Without this, a qualified call would compile, and leave both with the elements of the second.
 namespace std {
 template <class T, sinter::i64... E>
-void swap(sinter::ValueSlice<T, E...>&, sinter::ValueSlice<T, E...>&) = delete;  // sinter: slices cannot be swapped
+void swap(sinter::ValueSlice<T, E...>&,
+          sinter::ValueSlice<T, E...>&) = delete;  // sinter: slices cannot be swapped
 }  // namespace std

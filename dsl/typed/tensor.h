@@ -57,8 +57,8 @@ concept RangeOf = !Tensorlike<R> && requires(const R& elements) {
 }  // namespace detail
 
 /// Row-major elements, aligned to 64 bytes. A Tensor is a value: copies are deep, and assignment may change
-/// its dynamic extents. While the shape stays the same its Views stay good, and so do pointers to its elements
-/// unless another Tensor is moved in.
+/// its dynamic extents. While the shape stays the same its Views stay good, and so do pointers to its
+/// elements unless another Tensor is moved in.
 template <class T, i64... E>
 class Tensor {
  public:
@@ -201,7 +201,8 @@ class Tensor {
   auto slice(const S&... subscripts) const {
     using Result = detail::Sliced<View, U, tensor_type, S...>;
     return typename Result::type(
-        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner(), memory());
+        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner(),
+        memory());
   }
 
   detail::Elements elements_;

@@ -73,7 +73,8 @@ class View {
   auto operator()(const S&... subscripts) const {
     using Result = detail::Sliced<sinter::View, T, tensor_type, S...>;
     return typename Result::type(
-        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner_, memory_);
+        detail::slice(descriptor(), {detail::to_cut(subscripts)...}, Result::kResult.skipped), owner_,
+        memory_);
   }
 
   template <std::integral... I>

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/compile.h"
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/plan/compile.h"
 #include "sinter/codegen/text/text.h"
 #include "sinter/runtime/error.h"

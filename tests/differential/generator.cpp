@@ -27,8 +27,8 @@ Generator::Generator(std::uint64_t seed, const GeneratorOptions& options)
     : options_(options),
       random_(seed),
       case_{.seed = seed},
-      budget_(
-          std::min(options.max_elements, chance(0.08) ? 150'000 : pick<std::int64_t>({70, 400, 400, 4000, 12000}))),
+      budget_(std::min(options.max_elements,
+                       chance(0.08) ? 150'000 : pick<std::int64_t>({70, 400, 400, 4000, 12000}))),
       dynamic_(pick({0.0, 0.5, 1.0})),
       may_fail_(!for_gradients() && chance(0.08)) {
   if (chance(0.5)) favourite_ = static_cast<Type>(between(0, 12));

@@ -89,8 +89,10 @@ class Campaign {
   static bool reaches_floors(const Tally& tally) {
     bool reaches = 100 * tally.unchecked < tally.exact + tally.bounded;
     for (std::size_t k = 0; k < kTactics.size(); ++k) {
-      const double percent = 100.0 * static_cast<double>(tally.tactics[k]) / static_cast<double>(tally.graphs);
-      fmt::print("{:5.1f}% of graphs have '{}', and {}% must\n", percent, kTactics[k].words, kTactics[k].least_percent);
+      const double percent =
+          100.0 * static_cast<double>(tally.tactics[k]) / static_cast<double>(tally.graphs);
+      fmt::print("{:5.1f}% of graphs have '{}', and {}% must\n", percent, kTactics[k].words,
+                 kTactics[k].least_percent);
       reaches = reaches && percent >= kTactics[k].least_percent;
     }
     return reaches;
@@ -103,7 +105,8 @@ class Campaign {
   }
   [[nodiscard]] Subject subject() const {
     return {options_.backend,
-            options_.targets[(options_.every_target ? shared_.run : seed()) % options_.targets.size()], options_.has_floors};
+            options_.targets[(options_.every_target ? shared_.run : seed()) % options_.targets.size()],
+            options_.has_floors};
   }
 
   /// What `work` returns or throws, or how its process died.

@@ -267,12 +267,14 @@ Array histogram(Generator& g) {
 
 /// Arithmetic on narrow integers in a wider type, as image code does it.
 Array widening(Generator& g) {
-  const Array x = cast(g.recent(), g.pick({Type::u8, Type::u8, Type::i8, Type::u16, Type::i16, Type::boolean}));
+  const Array x =
+      cast(g.recent(), g.pick({Type::u8, Type::u8, Type::i8, Type::u16, Type::i16, Type::boolean}));
   const Type wide = g.pick({Type::i16, Type::u16, Type::i32, Type::u32, Type::i64, Type::u64});
   Array y = cast(x, wide);
   for (std::int64_t steps = g.between(1, 4); steps > 0; --steps) {
-    const Op op = g.pick({Op::add, Op::subtract, Op::multiply, Op::divide, Op::floor_divide, Op::modulo, Op::remainder,
-                          Op::maximum, Op::shift_left, Op::shift_right, Op::bitwise_and, Op::bitwise_xor});
+    const Op op =
+        g.pick({Op::add, Op::subtract, Op::multiply, Op::divide, Op::floor_divide, Op::modulo, Op::remainder,
+                Op::maximum, Op::shift_left, Op::shift_right, Op::bitwise_and, Op::bitwise_xor});
     const bool takes_tensor = !is_division(op) && g.chance(0.5);
     y = takes_tensor ? apply(op, {y, cast(g.array(x.type(), x.shape()), wide)})
                      : apply(op, {y, g.pick({1, 2, 3, 4, 7, 9, 255})});

@@ -8,13 +8,16 @@ namespace {
 
 std::int64_t instructions_of(const Blueprint& blueprint) {
   std::int64_t total = 0;
-  for (const codegen::Step& step : blueprint.steps) total += step.kernel ? std::ssize(step.kernel->instructions) : 0;
+  for (const codegen::Step& step : blueprint.steps)
+    total += step.kernel ? std::ssize(step.kernel->instructions) : 0;
   return total;
 }
 
 /// Ten times the size may cost ten times as much, and a little for the ends.
 void expect_linear(int size, const std::function<void(GraphBuilder&, int)>& build) {
-  const auto cost = [&](int n) { return instructions_of(blueprint_of([&](GraphBuilder& g) { build(g, n); })); };
+  const auto cost = [&](int n) {
+    return instructions_of(blueprint_of([&](GraphBuilder& g) { build(g, n); }));
+  };
   EXPECT_LE(cost(10 * size), 13 * cost(size));
 }
 

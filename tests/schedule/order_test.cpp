@@ -36,7 +36,8 @@ Floats run_on(const Graph& graph, Floats x, const Extents& x_shape, const Extent
 
 /// Of a power of two of values.
 float tree(std::span<const float> values) {
-  return values.size() == 1 ? values[0] : tree(values.first(values.size() / 2)) + tree(values.last(values.size() / 2));
+  return values.size() == 1 ? values[0]
+                            : tree(values.first(values.size() / 2)) + tree(values.last(values.size() / 2));
 }
 
 /// The manual's definition of the order, in plain loops.
@@ -44,7 +45,8 @@ float sum_in_order(const Floats& terms, std::size_t lanes, std::size_t block) {
   Floats totals;
   for (std::size_t first = 0; first < terms.size(); first += block) {
     Floats partials(lanes);
-    for (std::size_t k = first; k < std::min(first + block, terms.size()); ++k) partials[k % lanes] += terms[k];
+    for (std::size_t k = first; k < std::min(first + block, terms.size()); ++k)
+      partials[k % lanes] += terms[k];
     for (std::size_t half = lanes / 2; half > 0; half /= 2) {
       for (std::size_t k = 0; k < half; ++k) partials[k] += partials[k + half];
     }
@@ -70,7 +72,8 @@ TEST(Order, SumsHaveTheBitsThatTheManualDefines) {
 }
 
 /// Checks that the first rows have the same bits in any batch, with static or dynamic extents.
-void expect_independent_rows(std::int64_t width, std::int64_t results, const std::function<Array(Array)>& function) {
+void expect_independent_rows(std::int64_t width, std::int64_t results,
+                             const std::function<Array(Array)>& function) {
   const Floats x = noise(70 * width);
   const auto graph = [&](std::int64_t rows) {
     return graph_of([&](GraphBuilder& g) {
@@ -109,7 +112,8 @@ TEST(Order, LongSumsOverSeveralAxesHaveOneResultInEverySchedule) {
     for (int seed = 0; seed < 6; ++seed) {
       graph.choices = "random " + std::to_string(seed);
       graph.expected = sizes;
-      EXPECT_EQ(run_on(seed % 2 == 0 ? graph : codegen::specialise(graph, sizes), x, shape, {3}), wanted) << seed;
+      EXPECT_EQ(run_on(seed % 2 == 0 ? graph : codegen::specialise(graph, sizes), x, shape, {3}), wanted)
+          << seed;
     }
   }
 }
@@ -123,7 +127,8 @@ TEST(Order, FollowsFromHowTheOperandsMeet) {
   };
   EXPECT_EQ(order_of([](Array, Array b) { return sum(b, {1}); }), (Order{Order::Kind::in_lanes, false}));
   EXPECT_EQ(order_of([](Array, Array b) { return sum(b, {0}); }), (Order{Order::Kind::in_turn, false}));
-  EXPECT_EQ(order_of([](Array a, Array b) { return vecdot(a, b, -1); }), (Order{Order::Kind::in_lanes, true}));
+  EXPECT_EQ(order_of([](Array a, Array b) { return vecdot(a, b, -1); }),
+            (Order{Order::Kind::in_lanes, true}));
   EXPECT_EQ(order_of([](Array a, Array b) { return linear(a, b); }), (Order{Order::Kind::contraction, true}));
 }
 

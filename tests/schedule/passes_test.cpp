@@ -36,14 +36,17 @@ Array matrix(GraphBuilder& g, std::int64_t rows, std::int64_t columns, Type type
   return g.input("", type, {rows, columns});
 }
 
-void product_of_matrices(GraphBuilder& g) { g.output("y", matmul(matrix(g, 96, 1024), matrix(g, 1024, 256))); }
+void product_of_matrices(GraphBuilder& g) {
+  g.output("y", matmul(matrix(g, 96, 1024), matrix(g, 1024, 256)));
+}
 
 TEST(ChooseStored, RepeatsWhatIsCheapAndStoresWhatIsCostly) {
   const auto stencil_over = [](Array (*function)(Array)) {
     return Stages([&](GraphBuilder& g) {
              const Array x = function(matrix(g, 500, 500));
              g.output("y", slice_axis(x, 1, Range{1}) - slice_axis(x, 1, Range{0, -1}));
-           }).pipeline.stages;
+           })
+        .pipeline.stages;
   };
   EXPECT_THAT(stencil_over(square), SizeIs(1));
   EXPECT_THAT(stencil_over(gelu), SizeIs(2));
@@ -70,9 +73,8 @@ TEST(MergeStages, JoinsSumsOnlyIfTheirOrdersAgree) {
 }
 
 TEST(CollapseAxes, RunsThroughChannelsAndPastTheEdges) {
-  const Stages stages([](GraphBuilder& g) {
-    g.output("y", roll(g.input("x", Type::u8, {40, 500, 3}), 1, 1));
-  });
+  const Stages stages(
+      [](GraphBuilder& g) { g.output("y", roll(g.input("x", Type::u8, {40, 500, 3}), 1, 1)); });
   EXPECT_THAT(collapse_axes(stages.pipeline.stages[0], stages.pipeline, 0).extents, ElementsAre(40, 1500));
 }
 
@@ -88,12 +90,14 @@ TEST(Verify, NoticesBrokenStagesAndSchedules) {
   Stages stages(product_of_matrices);
   Stage unfused = stages.pipeline.stages[0];
   unfused.accumulators[0].value = 0;
-  EXPECT_THAT([&] { verify(unfused, stages.pipeline); }, ThrowsMessage<std::logic_error>(HasSubstr("fused product")));
+  EXPECT_THAT([&] { verify(unfused, stages.pipeline); },
+              ThrowsMessage<std::logic_error>(HasSubstr("fused product")));
 
   codegen::Schedule schedule = make_schedule(stages.pipeline);
   verify(schedule, stages.pipeline);
   schedule.groups[0].members.back().loops.block_places *= 2;
-  EXPECT_THAT([&] { verify(schedule, stages.pipeline); }, ThrowsMessage<std::logic_error>(HasSubstr("blocks")));
+  EXPECT_THAT([&] { verify(schedule, stages.pipeline); },
+              ThrowsMessage<std::logic_error>(HasSubstr("blocks")));
 }
 
 TEST(Choices, ReadBackToTheSameSchedule) {
@@ -114,7 +118,8 @@ TEST(Choices, ThatAreNotLegalAreRefusedByName) {
     graph.choices = choices;
     return error_of([&] { return blueprint_of(graph); });
   };
-  EXPECT_THAT(error_for("nest %5: 16 lanes along i2, unrolled 1 1 1"), HasSubstr("no legal choice for nest %5"));
+  EXPECT_THAT(error_for("nest %5: 16 lanes along i2, unrolled 1 1 1"),
+              HasSubstr("no legal choice for nest %5"));
   EXPECT_THAT(error_for("nest %99: scalar"), HasSubstr("no decision 'nest %99'"));
   EXPECT_THAT(error_for("faster"), HasSubstr("'faster'"));
   EXPECT_EQ(error_for("\xEF\xBB\xBF# nothing\r\n\r\nchunks %5: none\r\n"), "no error");
@@ -125,7 +130,8 @@ TEST(Variants, AFinalGraphHasCodeForItsShortExtentsAndForAnyOthers) {
     g.output("y", sum(square(g.input("x", Type::f32, {g.symbol("n"), g.symbol("m")})), {1}));
   });
   graph.expected = {{0, 30000}, {1, 3}};
-  EXPECT_THAT(blueprint_of(graph).schedule_report, AllOf(HasSubstr("when m = 3"), HasSubstr("when not (m = 3)")));
+  EXPECT_THAT(blueprint_of(graph).schedule_report,
+              AllOf(HasSubstr("when m = 3"), HasSubstr("when not (m = 3)")));
   graph.is_final = false;
   EXPECT_THAT(blueprint_of(graph).schedule_report, Not(HasSubstr("when")));
 }

@@ -13,7 +13,9 @@ inline Blueprint blueprint_of(const Graph& graph, const std::string& target = "x
   return codegen::make_blueprint(codegen::simplify(graph), codegen::find_target(target), /*explain=*/true);
 }
 
-inline Blueprint blueprint_of(const std::function<void(GraphBuilder&)>& build) { return blueprint_of(graph_of(build)); }
+inline Blueprint blueprint_of(const std::function<void(GraphBuilder&)>& build) {
+  return blueprint_of(graph_of(build));
+}
 
 /// The arena, and the largest scratch of a step that has tasks.
 inline std::int64_t memory_of(const Blueprint& blueprint, const std::vector<std::int64_t>& symbols) {

@@ -59,7 +59,8 @@ TEST(FirstCall, GoesOnWhenItsCallerGivesUp) {
     EXPECT_THROW(f(x), Aborted);
   }
   EXPECT_TRUE(holds(f(x), {3}, {1, 1, 1}));
-  while (!error_of([&] { std::ignore = f.specialise(context, too_late, x); }).empty()) std::this_thread::yield();
+  while (!error_of([&] { std::ignore = f.specialise(context, too_late, x); }).empty())
+    std::this_thread::yield();
   EXPECT_EQ(traces, 1);
   EXPECT_EQ(compilations.count(), 2);
 }
@@ -238,7 +239,8 @@ TEST_F(Stability, WhatMovesLeavesTheRestFixed) {
 }
 
 TEST_F(Stability, ShapesThatTakeTurnsAreEachFixed) {
-  EXPECT_EQ(fixed_after(30, [](i64 i) { return detail::Values{10 + i % 3, 20 + i % 3, i, 1}; }), "12 22 _ 1 ");
+  EXPECT_EQ(fixed_after(30, [](i64 i) { return detail::Values{10 + i % 3, 20 + i % 3, i, 1}; }),
+            "12 22 _ 1 ");
 }
 
 TEST_F(Stability, WhatChangesNowAndThenIsGivenUp) {

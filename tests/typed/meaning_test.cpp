@@ -18,7 +18,8 @@ struct State {
 
 /// Runs a function on two tensors plainly, through jit, and through jit within jit.
 template <class F>
-void expect_one_meaning(const F& function, const std::vector<double>& x_after, const std::vector<double>& y_after) {
+void expect_one_meaning(const F& function, const std::vector<double>& x_after,
+                        const std::vector<double>& y_after) {
   const auto check = [&](const char* way, const std::function<void(Vector&, Vector&)>& run) {
     Vector x = {1, 2, 3, 4};
     Vector y = {10, 20, 30, 40};
@@ -140,8 +141,9 @@ TEST(Meaning, AViewFollowsAResultOfTheSameShape) {
 }
 
 TEST(Meaning, AViewThatItsTensorHasLeftCannotBeWritten) {
-  const std::vector<std::function<void(Vector&)>> changes = {
-      [](Vector& x) { x = concat(x, x); }, [](Vector& x) { x = Vector(5); }, [](Vector& x) { x = x(upto(1)); }};
+  const std::vector<std::function<void(Vector&)>> changes = {[](Vector& x) { x = concat(x, x); },
+                                                             [](Vector& x) { x = Vector(5); },
+                                                             [](Vector& x) { x = x(upto(1)); }};
   for (const auto& change : changes) {
     Vector x = {1, 2};
     const auto last = x(from(1));

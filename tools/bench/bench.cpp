@@ -11,7 +11,8 @@ Workloads all_workloads() {
 
 /// Runs for long enough that calls are found hot, and waits for the code that they then get.
 void warm_up(const Batch& batch, std::chrono::duration<double> first_call) {
-  median_nanoseconds(batch, std::chrono::milliseconds(20) + std::chrono::duration_cast<Clock::duration>(first_call));
+  median_nanoseconds(batch,
+                     std::chrono::milliseconds(20) + std::chrono::duration_cast<Clock::duration>(first_call));
   detail::Job::wait_for_spare();
 }
 

@@ -49,8 +49,11 @@ std::int64_t parse_extent(const std::string& text) {
 Graph import_onnx(const SourceOptions& options, [[maybe_unused]] Dims& dims,
                   [[maybe_unused]] Source& source) {
 #ifdef SINTER_HAS_ONNX
-  onnx::Imported imported = onnx::import_model(
-      options.file, {.dims = dims, .samples = source.inputs, .dynamic = options.dynamic, .map = options.map, .seed = options.seed});
+  onnx::Imported imported = onnx::import_model(options.file, {.dims = dims,
+                                                              .samples = source.inputs,
+                                                              .dynamic = options.dynamic,
+                                                              .map = options.map,
+                                                              .seed = options.seed});
   for (const std::string& name : imported.folded_inputs) source.inputs.erase(name);
   if (!options.dynamic) dims.clear();
   return std::move(imported.graph);

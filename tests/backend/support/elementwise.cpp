@@ -6,8 +6,8 @@
 #include <numbers>
 #include <random>
 
-#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/compile.h"
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/loops/fold.h"
 
 namespace sinter::codegen::test {
