@@ -31,7 +31,9 @@ enum class Op : std::uint8_t {
 
   // Indexing along `axes[0]`. All operands have one rank and agree in the other extents. Positions have any
   // integer type. A position equal to `padding` reads zero and writes nothing.
-  gather,       ///< (x, positions), shaped like positions.
+  /// (x, positions), shaped like positions. Where `simplify` can prove the positions to be a formula within
+  /// the axis, it notes that in `indices`, and the gather is then only a view.
+  gather,
   scatter,      ///< (base, positions, values), the last two of one shape.
   scatter_add,  ///< Likewise.
 
@@ -39,23 +41,28 @@ enum class Op : std::uint8_t {
   /// elements...) to the next states, with literals and elementwise operations. The result is the history of
   /// state `result`, after each step.
   scan,
-  /// The stable ascending order of u32 or u64 keys along the last axis, as i64. The library makes the keys.
+  /// The stable ascending order of u32 or u64 keys along the last axis, as i64, or only its first few.
   argsort,
 
-  // Elementwise, from here to the end. Operands broadcast to the node's shape by NumPy's rule.
+  // Elementwise. Operands broadcast to the node's shape by NumPy's rule.
   cast, bit_cast, where, stop_gradient,
   add, subtract, multiply, divide, modulo, floor_divide, remainder, fma, negative, abs, sign,
   minimum, maximum, copysign, nextafter,
   equal, not_equal, less, less_equal,
   bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, shift_left, shift_right,
+  popcount, leading_zeros,
   floor, ceil, trunc, round,
   sqrt, rsqrt, exp, exp2, expm1, log, log2, log10, log1p, pow, hypot,
   sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh, erf, sigmoid,
 };
 // clang-format on
 
-constexpr bool is_view(Op op) { return op >= Op::reshape && op <= Op::window; }
-constexpr bool is_reduction(Op op) { return op >= Op::sum && op <= Op::argmax; }
-constexpr bool is_elementwise(Op op) { return op >= Op::cast; }
+enum class OpKind : std::uint8_t { source, view, piece, reduction, indexing, elementwise };
+
+/// From the table of operations.
+OpKind kind_of(Op op);
+inline bool is_view(Op op) { return kind_of(op) == OpKind::view; }
+inline bool is_reduction(Op op) { return kind_of(op) == OpKind::reduction; }
+inline bool is_elementwise(Op op) { return kind_of(op) == OpKind::elementwise; }
 
 }  // namespace sinter::codegen

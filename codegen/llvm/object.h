@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sinter/codegen/loops/ir.h"
-#include "sinter/codegen/schedule/target.h"
+#include "sinter/codegen/target/target.h"
 
 namespace sinter::codegen {
 
@@ -44,6 +44,8 @@ struct ObjectContents {
   std::vector<Code> code;
   std::vector<Data> data;
   std::vector<Entry> entries;
+  /// The symbols of words that may point to a `sinter_loaded`, which the object releases when it is unloaded.
+  std::vector<std::string> released;
 };
 
 /// Position-independent ELF, for the architecture of the target.
