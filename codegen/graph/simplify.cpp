@@ -42,7 +42,10 @@ void remove_dead_nodes(Graph& graph) {
 class Simplifier {
  public:
   Simplifier(Graph& graph, const Facts& facts)
-      : graph_(graph), nodes_(graph.nodes), facts_(facts), known_(ByMeaning{&graph.nodes}),
+      : graph_(graph),
+        nodes_(graph.nodes),
+        facts_(facts),
+        known_(ByMeaning{&graph.nodes}),
         narrower_(graph, [this](Node node) { return find_or_append(std::move(node)); }) {}
 
   NodeId add(Node node) {
@@ -192,6 +195,8 @@ class Simplifier {
 
 Graph simplify(Graph graph) {
   fix_orders(graph);
+  // Before narrowing changes the keys, and again below for extents that turn out to be static.
+  if (std::optional<Graph> expanded = expand_short_sorts(graph)) graph = std::move(*expanded);
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   Graph result = graph;
   result.requirements.clear();

@@ -8,7 +8,7 @@ namespace sinter::codegen {
 /// Unsigned integers in the same order as the elements. NaN is greatest, and the two zeros are equal.
 Array sort_keys(Array x);
 
-/// Whether, in a simplified graph, `keys` are the `sort_keys` of `x`.
+/// Whether `keys` are made from `x` by the very nodes of `sort_keys`.
 bool are_sort_keys(const Graph& graph, NodeId keys, NodeId x);
 
 }  // namespace sinter::codegen

@@ -11,8 +11,8 @@ namespace sinter::codegen {
 ///   before:  y = gather(x, argsort(sort_keys(x)))
 ///   after:   y = concatenate(minimum(x[0], x[1]), maximum(x[0], x[1]))
 ///
-/// The results are the same, but that a sorted NaN loses its sign and payload. Takes a simplified graph, and
-/// gives nothing if it has no such sort. The new graph has dead nodes.
+/// The results are the same, but that a sorted NaN loses its sign and payload. Gives nothing if the graph
+/// has no such sort. The new graph has dead nodes.
 [[nodiscard]] std::optional<Graph> expand_short_sorts(const Graph& graph);
 
 }  // namespace sinter::codegen

@@ -138,6 +138,7 @@ TEST_F(Formulation, AMedianNeedsNoPositionsButASortByKeyDoes) {
     return std::ranges::count(simplified(y).nodes, Op::gather, &codegen::Node::op);
   };
   EXPECT_EQ(gathers(slice_axis(sort(x, 1), 1, IndexExpr(4))), 0);
+  EXPECT_EQ(gathers(top_k(cast(cast(x, Type::u8), Type::i32), 2, 0).values), 0);
   EXPECT_EQ(gathers(take_along_axis(x, argsort(abs(x), 1), 1)), 1);
   EXPECT_EQ(gathers(take_along_axis(x, argsort(x, 1), 0)), 1);
 }
