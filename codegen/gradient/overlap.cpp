@@ -24,7 +24,7 @@ Array fill_and_merge(Array x, int axis, const IndexExpr& length) {
 
 /// From lines of [..., lines, length, ...], where line j is read from `j * shift` on.
 Array sum_of_diagonals(Array x, int axis, std::int64_t shift, const IndexExpr& count) {
-  const IndexExpr lines = x.extent(axis);
+  const IndexExpr& lines = x.extent(axis);
   const IndexExpr longer = x.extent(axis + 1) + shift;
   // Laid end to end and cut into longer lines, each starts further on.
   const Array sheared =
