@@ -195,6 +195,8 @@ class Simplifier {
 
 Graph simplify(Graph graph) {
   fix_orders(graph);
+  // Before narrowing changes the keys, and again below for extents that turn out to be static.
+  if (std::optional<Graph> expanded = expand_short_sorts(graph)) graph = std::move(*expanded);
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   Graph result = graph;
   result.requirements.clear();
