@@ -43,6 +43,8 @@ class alignas(128) Crew {
   void watch(const RunOptions* options) { options_ = options; }
   [[nodiscard]] bool flushes_subnormals() const { return flush_subnormals_; }
 
+  void expect_new_jobs() { tuner_.expect_change(); }
+
   void start(int threads);
   /// Estimates how many of the threads the job is worth. Measurements may later give it fewer.
   void assign(Job& job, int threads);

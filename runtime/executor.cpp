@@ -103,6 +103,7 @@ Status Executor::measure(const LoadedPlan& plan, const sinter_tensor* const* ten
     if (const Status status = check_observed(*plan.definition); !status.ok()) return status;
     if (plan.seat >= bindings_.size()) bindings_.resize(plan.seat + 1);
     bindings_[plan.seat] = Binding(plan);
+    crew_.expect_new_jobs();
   }
   Binding& binding = bindings_[plan.seat];
   return binding.is_measured_for(tensors, count) ? Status() : binding.measure(tensors, count);

@@ -14,14 +14,21 @@ constexpr int kFewestJobs = 4;
 /// By then the program has moved on, and the round will not end.
 constexpr auto kLongestPhase = 20ms;
 constexpr int kMostJobs = 4096;
-/// Keeps the time in a losing rival under 1 percent.
+/// A rest of this many trials keeps the time lost to the worst rival near 1 percent.
 constexpr int kMostPatience = 64;
+/// A rival that loses narrowly costs little to try again, and may have lost to noise.
+constexpr float kLeastLoss = 0.125F;
 constexpr float kWinningRatio = 0.95F;
 
 /// Whether so much work gets all its threads at any grain.
 bool is_long(const Job& job) { return job.most_shares > 1 && job.shares_at(kGrains - 1) == job.most_shares; }
 
 }  // namespace
+
+void GrainTuner::expect_change() {
+  patience_ = 1;
+  rest_cycles_ = std::min(rest_cycles_, kFirstRestCycles);
+}
 
 Grain GrainTuner::grain_for(const Job& job) {
   if (phase_ == Phase::resting && job.most_shares > 1 && !is_long(job) && (rest_cycles_ -= job.cycles) < 0) {
@@ -65,25 +72,26 @@ void GrainTuner::end_phase() {
   switch (phase_) {
     case Phase::timing_own:
       phase_ = Phase::settling;
-      if (!has_won_ && !choose_rival()) rest();
+      if (!has_won_ && !choose_rival()) rest(1);
       break;
     case Phase::settling:
       phase_ = Phase::timing_rival;
       break;
     case Phase::timing_rival: {
-      const bool wins = rival_wins();
+      const float ratio = rival_over_own();
+      const bool wins = ratio < kWinningRatio;
       if (wins && has_won_) {
         phase_ = Phase::adopting;
         patience_ = 1;
       } else {
-        rest();
+        rest(wins ? 0 : 1 - 1 / ratio);
         if (wins) rest_cycles_ = trial_cycles_ / 2;
       }
       has_won_ = wins && !has_won_;
       break;
     }
     default:
-      rest();
+      rest(0);
   }
 }
 
@@ -97,7 +105,7 @@ bool GrainTuner::choose_rival() {
 }
 
 /// Compares like with like, since the two phases need not have seen the same jobs.
-bool GrainTuner::rival_wins() const {
+float GrainTuner::rival_over_own() const {
   float own = 0;
   float rival = 0;
   for (std::size_t kind = 0; kind < own_.size(); ++kind) {
@@ -106,12 +114,14 @@ bool GrainTuner::rival_wins() const {
     own += cycles * own_[kind].nanoseconds / own_[kind].cycles;
     rival += cycles * rivals_[kind].nanoseconds / rivals_[kind].cycles;
   }
-  return rival < own * kWinningRatio;
+  return own > 0 ? rival / own : 1;
 }
 
-void GrainTuner::rest() {
+/// `loss` is the share of the rival's time that was wasted.
+void GrainTuner::rest(float loss) {
   phase_ = Phase::resting;
-  rest_cycles_ = trial_cycles_ * patience_;
+  rest_cycles_ =
+      trial_cycles_ * std::min(patience_, static_cast<int>(kMostPatience * std::max(loss, kLeastLoss)));
   patience_ = std::min(2 * patience_, kMostPatience);
 }
 

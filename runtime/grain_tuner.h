@@ -17,6 +17,8 @@ namespace sinter {
 class GrainTuner {
  public:
   [[nodiscard]] bool is_in_trial() const { return phase_ != Phase::resting; }
+  /// The program is about to do something new, so the next trials come soon.
+  void expect_change();
   /// The grain to run a job with.
   [[nodiscard]] Grain grain_for(const Job& job);
   /// For each job that ran during a trial.
@@ -32,15 +34,17 @@ class GrainTuner {
   };
   using Tallies = std::array<Tally, 61>;
 
+  /// Estimated. A program that ends sooner has no trial.
+  static constexpr std::int64_t kFirstRestCycles = 2'000'000;
+
   void end_phase();
   bool choose_rival();
-  [[nodiscard]] bool rival_wins() const;
-  void rest();
+  [[nodiscard]] float rival_over_own() const;
+  void rest(float loss);
 
   Phase phase_ = Phase::resting;
-  std::int64_t rest_cycles_ =
-      2'000'000;      ///< Estimated, until the next trial. A program that ends soon has none.
-  int patience_ = 1;  ///< How many times as long as a trial the next rest is.
+  std::int64_t rest_cycles_ = kFirstRestCycles;  ///< Until the next trial.
+  int patience_ = 1;  ///< The next rest is at most this many times as long as a trial.
   Grain rival_ = 0;
   bool has_won_ = false;
 

@@ -23,7 +23,7 @@ const Error& out_of_memory() {
     throw Error(std::string("internal error in the compiler, not in your program; please report it: ") +
                 what);
   } catch (const std::bad_alloc&) {
-    throw out_of_memory();
+    throw Error(out_of_memory());
   }
 }
 
@@ -37,7 +37,7 @@ void rethrow_as_error() {
   } catch (const abi::__forced_unwind&) {
     throw;  // The thread has been cancelled.
   } catch (const std::bad_alloc&) {
-    throw out_of_memory();
+    throw Error(out_of_memory());
   } catch (const std::exception& fault) {
     blame_compiler(fault.what());
   } catch (...) {
