@@ -7,7 +7,7 @@ import numpy as np
 from onnx import ValueInfoProto, helper
 from small_models import F32, ModelTest, f32, make_model, node, normal
 
-NUMBERS = {"zero": [0], "one": [1], "four": [4]}
+NUMBERS: dict[str, Any] = {"zero": [0], "one": [1], "four": [4]}
 
 
 def body(nodes: list[Any], outputs: str, inputs: str = "") -> Any:

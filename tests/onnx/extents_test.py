@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto
 from small_models import END, F32, I64, ModelTest, f32, make_model, node, normal, softmax
 
-NUMBERS = {"zero": [0], "one": [1], "two": [2], "minus": [-1]}
+NUMBERS: dict[str, Any] = {"zero": [0], "one": [1], "two": [2], "minus": [-1]}
 LENGTH = [node("shape = Shape(x)"), node("whole = Squeeze(shape)"), node("n = Cast(whole)", to=F32)]
 
 
@@ -44,7 +44,16 @@ class BroadcastTest(ModelTest):
     def test_many_extents_meet(self) -> None:
         inputs = {f"x{k}": normal(1 if k % 3 else 4) for k in range(12)}
         model = make_model([node(f"y = Sum({', '.join(inputs)})")], {name: [name] for name in inputs})
-        self.agree(model, np.asarray(sum(inputs.values())), **inputs)
+        self.agree(model, np.asarray(sum(inputs.values())), 1e-5, **inputs)
+
+    def test_a_later_equality_leaves_a_stretch_possible(self) -> None:
+        nodes = [
+            node("joined = Concat(c, b)", axis=0),
+            node("y = Add(joined, a)"),
+            node("dot = MatMul(a, b)"),
+        ]
+        model = make_model(nodes, {name: [name] for name in "abc"})
+        self.agree(model, normal(0), a=normal(0), b=normal(0), c=normal(1))
 
     def test_a_slice_of_one_row_stretches(self) -> None:
         nodes = [node("first = Slice(x, zero, one, one)"), node("y = Sub(x, first)")]

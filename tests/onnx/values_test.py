@@ -103,7 +103,8 @@ class OperatorTest(ModelTest):
     def test_scatters_with_every_reduction(self) -> None:
         base, rows, updates = normal(4, 3), random.integers(-4, 4, (9, 3)), normal(9, 3)
         shapes = {"base": ["n", 3], "updates": ["k", 3]}
-        for name, reduce in {"max": np.maximum, "min": np.minimum, "mul": np.multiply}.items():
+        reductions: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum, "mul": np.multiply}
+        for name, reduce in reductions.items():
             expected = base.copy()
             reduce.at(expected, (rows, np.arange(3)), updates)
             nodes = [node("y = ScatterElements(base, ids, updates)", reduction=name)]
@@ -134,7 +135,7 @@ class OperatorTest(ModelTest):
             {"scale": f32([3]), "bias": f32([1]), "mean": f32([2]), "variance": f32([4])},
         )
         model = make_model(
-            [node("y = BatchNormalization(x, scale, bias, mean, variance)")], {"x": ["n"]}, **constants
+            [node("y = BatchNormalization(x, scale, bias, mean, variance)")], {"x": ["n"]}, 17, **constants
         )
         self.agree(model, (x - 2) * 1.5 + 1, x=x)
 

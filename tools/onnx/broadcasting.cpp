@@ -30,16 +30,24 @@ void for_each_part(const IndexExpr& expr, const std::function<void(const IndexEx
 /// proves too little about divisions and minima to settle that.
 class StretchSearch {
  public:
-  StretchSearch(const Graph& graph, const IndexExpr& from, const IndexExpr& to)
-      : from_(from), to_(to), own_(symbols_of(from)), values_(graph.symbols.size()) {
-    own_.merge(symbols_of(to));
-    note(from);
-    note(to);
+  StretchSearch(const Graph& graph, const Facts& facts, const IndexExpr& from, const IndexExpr& to)
+      : from_(facts.reduce(from)), to_(facts.reduce(to)), values_(graph.symbols.size()) {
+    note(from_);
+    note(to_);
+    const std::set<int> own = drawn_;
     for (const Requirement& requirement : graph.requirements) {
-      const std::set<int> symbols = symbols_of(requirement.value);
-      if (!std::ranges::includes(own_, symbols) && !std::ranges::includes(symbols, own_)) continue;
-      requirements_.push_back(&requirement);
-      note(requirement.value);
+      // With one symbol for each set of equal ones.
+      const IndexExpr value =
+          substitute(requirement.value, [&](const Atom& symbol) { return facts.reduce(IndexExpr(symbol)); });
+      const std::set<int> symbols = symbols_of(value);
+      if (!std::ranges::includes(own, symbols) && !std::ranges::includes(symbols, own)) continue;
+      requirements_.push_back({requirement.kind, value});
+      note(value);
+      // With another axis empty, any number of elements is the same.
+      for (const int symbol : symbols) {
+        const IndexExpr extent = IndexExpr::symbol(symbol);
+        if (!own.contains(symbol) && floor_mod(value, extent) == 0) positive_.insert(extent);
+      }
     }
   }
 
@@ -51,8 +59,6 @@ class StretchSearch {
       for (const int symbol : drawn_) {
         const auto small = static_cast<std::int64_t>(random() % 4);
         values_[symbol] = random() % 3 == 0 ? sizes[random() % sizes.size()] : small;
-        // With another axis empty, any number of elements is the same.
-        if (values_[symbol] == 0 && !own_.contains(symbol)) values_[symbol] = 1;
       }
       try {
         const bool stretches = value(from_) == 1 && value(to_) != 1;
@@ -76,7 +82,7 @@ class StretchSearch {
       }
       for (const Term& term : part.terms()) {
         for (const Atom& atom : term.factors) {
-          if (atom.kind == Atom::Kind::quotient && !atom.b.constant()) divisors_.insert(atom.b);
+          if (atom.kind == Atom::Kind::quotient && !atom.b.constant()) positive_.insert(atom.b);
         }
       }
     });
@@ -85,20 +91,19 @@ class StretchSearch {
   [[nodiscard]] std::int64_t value(const IndexExpr& expr) const { return evaluate(expr, values_); }
 
   [[nodiscard]] bool is_accepted() const {
-    const auto holds = [&](const Requirement* requirement) {
-      const std::int64_t result = value(requirement->value);
-      return requirement->kind == Requirement::Kind::zero ? result == 0 : result >= 0;
+    const auto holds = [&](const Requirement& requirement) {
+      const std::int64_t result = value(requirement.value);
+      return requirement.kind == Requirement::Kind::zero ? result == 0 : result >= 0;
     };
     return std::ranges::all_of(requirements_, holds) &&
-           std::ranges::all_of(divisors_, [&](const IndexExpr& divisor) { return value(divisor) > 0; });
+           std::ranges::all_of(positive_, [&](const IndexExpr& expr) { return value(expr) > 0; });
   }
 
   IndexExpr from_;
   IndexExpr to_;
-  std::set<int> own_;
   std::set<int> drawn_;
-  std::vector<const Requirement*> requirements_;
-  std::set<IndexExpr> divisors_;
+  std::vector<Requirement> requirements_;
+  std::set<IndexExpr> positive_;
   std::set<std::int64_t> sizes_ = {4, 5, 6, 7, 8, 16, 32, 64, 128, 224, 256, 448, 512, 1024, 4096};
   std::vector<std::int64_t> values_;
 };
@@ -121,7 +126,7 @@ bool Broadcaster::may_stretch(const IndexExpr& from, const IndexExpr& to) {
   if (pair.first.constant()) return pair.first == 1;
   if (decisions_.all_rigid || decisions_.rigid.contains(pair)) return false;
   const auto [verdict, is_new] = verdicts_.try_emplace(pair);
-  if (is_new) verdict->second = StretchSearch(builder_.snapshot(), pair.first, pair.second).may_find();
+  if (is_new) verdict->second = StretchSearch(builder_.snapshot(), facts, from, to).may_find();
   return verdict->second;
 }
 
@@ -189,7 +194,7 @@ void Broadcaster::reconsider() {
   for (const auto& [pair, stretches] : verdicts_) {
     if (!stretches) continue;
     if (builder_.facts().equal(pair.first, pair.second) ||
-        !StretchSearch(graph, pair.first, pair.second).may_find()) {
+        !StretchSearch(graph, builder_.facts(), pair.first, pair.second).may_find()) {
       decisions_.rigid.insert(pair);
     }
   }

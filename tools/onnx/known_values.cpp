@@ -41,10 +41,10 @@ Indices position_of(std::int64_t offset, const Shape& shape) {
   return position;
 }
 
-int count_atoms(const IndexExpr& expr) {
+int atoms_in(const IndexExpr& expr) {
   int count = 0;
   for (const Term& term : expr.terms()) {
-    for (const Atom& atom : term.factors) count += 1 + count_atoms(atom.a) + count_atoms(atom.b);
+    for (const Atom& atom : term.factors) count += 1 + atoms_in(atom.a) + atoms_in(atom.b);
   }
   return count;
 }
@@ -59,8 +59,7 @@ class SymbolicNode {
     Symbolics all;
     for (std::int64_t offset = 0; offset < product(node_.shape).offset(); ++offset) {
       std::optional<Symbolic> one = element(position_of(offset, node_.shape));
-      if (!one || count_atoms(one->numerator) + count_atoms(one->denominator) > kMostAtoms)
-        return std::nullopt;
+      if (!one || atoms_in(one->numerator) + atoms_in(one->denominator) > kMostAtoms) return std::nullopt;
       one->numerator = builder_.facts().reduce(one->numerator);
       all.push_back(*one);
     }
@@ -106,7 +105,7 @@ class SymbolicNode {
     if (product(node_.shape) != 1 || operands_[0].empty()) return std::nullopt;
     std::optional<Symbolic> total = operands_[0][0];
     for (std::size_t k = 1; total && k < operands_[0].size(); ++k) {
-      if (count_atoms(total->numerator) > kMostAtoms) return std::nullopt;
+      if (atoms_in(total->numerator) > kMostAtoms) return std::nullopt;
       total = apply_symbolically(builder_, {.op = op, .type = node_.type}, {*total, operands_[0][k]});
     }
     return total;
@@ -153,7 +152,8 @@ KnownValues::Depends KnownValues::depends(NodeId id) {
                    : has_symbols(node.shape) || has_symbols(node.indices) ? Depends::on_symbols
                                                                           : Depends::on_nothing;
     for (const NodeId operand : node.operands) most = std::max(most, depends_[operand]);
-    depends_.push_back(most);
+    depends_.push_back(most == Depends::on_symbols && is_float(node.type) ? Depends::on_symbols_as_floats
+                                                                          : most);
   }
   return depends_[id];
 }
@@ -266,7 +266,8 @@ Array KnownValues::fold(Array value, std::int64_t limit) {
   // Storing a half would round it; see `widen_halves`.
   if (is_half(value.type())) return value;
   if (const std::optional<io::Array> array = constant(value)) return embed(*array);
-  if (is_float(value.type())) return value;
+  // Floats are exact only for ordinary sizes, so they are left to the kernels unless a shape needs them.
+  if (depends(value.id()) != Depends::on_symbols) return value;
 
   const std::optional<Indices> elements = symbolic(value);
   if (!elements) return value;

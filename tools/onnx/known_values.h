@@ -35,7 +35,7 @@ class KnownValues {
   codegen::Array embed(const io::Array& array);
 
  private:
-  enum class Depends : std::uint8_t { on_nothing, on_symbols, on_inputs };
+  enum class Depends : std::uint8_t { on_nothing, on_symbols, on_symbols_as_floats, on_inputs };
 
   /// The nodes that a value is made of, as a graph of their own.
   struct Cone {

@@ -138,7 +138,7 @@ Results block_gather(Call& call) {
   check(!is_packed || (gathered == 0 && bits > 0), "bytes can only be gathered along the first axis");
   // An index that is out of range gives zeros.
   const Array indices = cast(call.input(1), Type::i64);
-  const IndexExpr length = data.extent(gathered);
+  const IndexExpr& length = data.extent(gathered);
   const Array is_valid = greater_equal(indices, -length) & less(indices, length);
   const auto rows = [&](Array table) { return take(table, where(is_valid, indices, 0), gathered); };
 

@@ -18,7 +18,7 @@ struct Transform {
   /// Along the last axis but one. In f64, since a product rounds many more times than an FFT.
   [[nodiscard]] Array apply(Array x) const {
     GraphBuilder& builder = x.builder();
-    const IndexExpr parts = x.extent(-1);
+    const IndexExpr& parts = x.extent(-1);
     check(is_float(x.type()) && (parts == 1 || parts == 2),
           "the signal must be floats with a last axis of 1 or 2");
     codegen::ShapeCheck shapes(builder, "DFT", {x.shape()});
