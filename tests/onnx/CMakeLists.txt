@@ -4,7 +4,7 @@ endif()
 
 find_path(SINTER_ONNX_TEST_DATA node/test_abs PATHS /usr/share/libonnx-testdata/data REQUIRED)
 set(node_tests ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/node_tests.py $<TARGET_FILE:sinter_cli>)
-add_test(NAME onnx_node COMMAND ${node_tests} ${SINTER_ONNX_TEST_DATA}/node --at-least 825)
+add_test(NAME onnx_node COMMAND ${node_tests} ${SINTER_ONNX_TEST_DATA}/node --at-least 845)
 set_tests_properties(onnx_node PROPERTIES PROCESSORS 2)
 foreach(part import extents values control fused)
   add_test(NAME onnx_${part} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py)
