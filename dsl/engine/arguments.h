@@ -70,6 +70,7 @@ struct Arguments {
   [[nodiscard]] bool is_number(int position) const {
     return tensors[position]->data == tensors[position]->shape;
   }
+  [[nodiscard]] i64 integer(int position) const { return tensors[position]->shape[0]; }
   /// For the arguments of a jit function.
   [[nodiscard]] bool is_view(int position) const {
     const std::less<> less;

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "sinter/codegen/graph/simplify.h"
+#include "sinter/codegen/plan/faults.h"
+#include "sinter/runtime/float_mode.h"
 
 namespace sinter::detail {
 namespace {
@@ -103,6 +105,7 @@ bool serves(std::span<const Probe> probes, const Assumptions& assumptions, const
 }
 
 Graph assume(Graph graph, std::span<const Probe> probes, const Assumptions& assumptions) {
+  const FloatMode mode(/*flush_subnormals=*/false);  // Literals fold alike whatever the caller's.
   const auto node_of = [&](const Probe& probe) { return graph.inputs[probe.input].node; };
   std::map<int, i64> fixed;
   std::map<int, i64> expected;
@@ -127,7 +130,8 @@ Graph assume(Graph graph, std::span<const Probe> probes, const Assumptions& assu
     }
   }
   erase_dropped(graph.inputs, probes, assumptions);
-  if (!fixed.empty()) graph = codegen::specialise(graph, fixed);
+  if (!fixed.empty())
+    graph = codegen::with_faults_as_errors([&] { return codegen::specialise(graph, fixed); });
   graph.expected = std::move(expected);
   return graph;
 }

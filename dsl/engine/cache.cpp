@@ -30,10 +30,7 @@ struct Entry {
 };
 
 /// Guarded by `process::lock`. Dropping a routine may take that lock too, so it happens outside.
-std::unordered_map<const Cache*, Entry>& table() {
-  static auto* const table = new std::unordered_map<const Cache*, Entry>;
-  return *table;
-}
+auto& table() { return process::shared<std::unordered_map<const Cache*, Entry>>(); }
 
 /// Needs the process lock. One that takes any strides is the last resort.
 std::shared_ptr<Routine> look_up(const Entry& entry, const Call& call) {
@@ -85,10 +82,12 @@ std::shared_ptr<Routine> Cache::add(const Arguments& arguments, const Recipe& re
   RoutineKey key{.context_key = context.compilation_key(), .patterns = patterns_of(arguments)};
   int strided_layouts = 0;
   const char* reason = "first use";
+  bool may_guess = context.options().auto_specialise;
   auto lock = process::lock();
   for (const auto& routine : table()[this].routines) {
     const RoutineKey& other = routine->key;
     if (!key.traced && fits_trace(*other.traced, arguments, recipe)) key.traced = other.traced;
+    if (!other.traced->literals.empty() && arguments.has_words(other.traced->words)) may_guess = false;
     const bool same_trace = other.traced == key.traced;
     const bool same_context = other.context_key == key.context_key;
     strided_layouts += same_trace && same_context && !other.patterns.empty();
@@ -99,7 +98,7 @@ std::shared_ptr<Routine> Cache::add(const Arguments& arguments, const Recipe& re
   lock.unlock();
 
   if (!key.traced) {
-    auto traced = std::make_shared<Traced>(recipe.trace(recipe.subject, arguments));
+    auto traced = std::make_shared<Traced>(recipe.trace(recipe.subject, arguments, may_guess));
     traced->signature = recipe.signature;
     traced->words.assign(arguments.words, arguments.words + arguments.word_count);
     key.traced = std::move(traced);

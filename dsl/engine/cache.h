@@ -12,7 +12,8 @@ namespace sinter::detail {
 struct Recipe {
   const void* signature;  ///< Stands for the static types of the arguments.
   const void* subject;
-  Traced (*trace)(const void* subject, const Arguments& arguments);
+  /// If it `may_guess`, it may take some numbers as literals.
+  Traced (*trace)(const void* subject, const Arguments& arguments, bool may_guess);
 };
 
 /// Whether two descriptors name the same elements in the same order.
@@ -36,8 +37,11 @@ inline bool same_tensor(const sinter_tensor& a, const sinter_tensor& b) {
 
 [[gnu::always_inline]] inline bool fits_trace(const Traced& traced, const Arguments& arguments,
                                               const Recipe& recipe) {
-  return traced.signature == recipe.signature && arguments.has_words(traced.words) &&
-         fits_aliases(traced, arguments);
+  if (traced.signature != recipe.signature || !arguments.has_words(traced.words)) return false;
+  for (const auto& [argument, value] : traced.literals) {
+    if (arguments.integer(argument) != value) return false;
+  }
+  return fits_aliases(traced, arguments);
 }
 
 struct Call {
@@ -58,8 +62,9 @@ struct Call {
 class Cache {
  public:
   /// Traces on a miss, or waits for the thread that does. The routine is valid for as long as `keeper` is.
-  Routine& find(const Arguments& arguments, const Recipe& recipe, const Context& context,
-                const RunOptions* options, std::shared_ptr<Routine>& keeper) {
+  [[gnu::always_inline]] Routine& find(const Arguments& arguments, const Recipe& recipe,
+                                       const Context& context, const RunOptions* options,
+                                       std::shared_ptr<Routine>& keeper) {
     const Call call{arguments, recipe, context.compilation_key()};
     for (Routine* routine = first_.load(std::memory_order_acquire); routine != nullptr;
          routine = routine->next) {

@@ -40,6 +40,7 @@ struct Handle::Variable {
       peek();
       link->whole->write(link->region.write(link->seen, value), trace);
       link->seen = link->whole->array;
+      if (value.shape() != array.shape()) value = link->region.read(link->seen);
     }
     if (input && trace == serial && Trace::is_current(trace)) Trace::current().note_write(*input, is_copy);
     // A copy that is written is a Tensor of its own, and no longer shows the input.
@@ -121,9 +122,9 @@ void Handle::stand_for_input(int input) const {
   variable_->is_copy = false;
 }
 
-void Handle::stand_for(const Handle& argument, Extents extents) const {
-  const Region all{[extents](Array whole) { return conform(whole, extents); },
-                   [](Array /*whole*/, Array values) { return values; }};
+void Handle::stand_for(const Handle& argument, Extents its_extents, Extents own_extents) const {
+  const Region all{[=](Array whole) { return conform(whole, own_extents); },
+                   [=](Array /*whole*/, Array values) { return conform(values, its_extents); }};
   variable_->link = {argument.variable_, all, argument.get(), 0, false};
   variable_->input.reset();
 }

@@ -42,7 +42,7 @@ class Handle {
   /// Has the trace note when this input is read and written.
   void stand_for_input(int input) const;
   /// Makes this show the caller's variable, as a reference would.
-  void stand_for(const Handle& argument, Extents extents) const;
+  void stand_for(const Handle& argument, Extents its_extents, Extents own_extents) const;
   /// From now on a write throws, because the argument at that position is no inout.
   void forbid_writes(int position) const;
   /// Tells variables apart.

@@ -1,12 +1,11 @@
 #include "sinter/dsl/engine/job.h"
 
-#include <csignal>
 #include <thread>
 #include <utility>
 
 #include "sinter/codegen/plan/gate.h"
+#include "sinter/runtime/crew.h"
 #include "sinter/runtime/process.h"
-#include "sinter/runtime/status.h"
 
 namespace sinter::detail {
 namespace {
@@ -17,27 +16,7 @@ using namespace std::chrono_literals;
 constexpr auto kNap = 100us;
 
 /// Needs the process lock.
-std::shared_ptr<Job>& spare_job() {
-  static auto* const job = new std::shared_ptr<Job>;
-  return *job;
-}
-
-/// A thread that starts meanwhile leaves the user's signals to the user's threads.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int kept : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGPROF}) sigdelset(&blocked, kept);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_;
-};
+std::shared_ptr<Job>& spare_job() { return process::shared<std::shared_ptr<Job>>(); }
 
 }  // namespace
 
@@ -68,7 +47,7 @@ void Job::start_thread(const Context& context, int threads, Work work) {
   options.allocator = nullptr;
   options.parallel_for = nullptr;
   process::keep_loaded(&kNap);
-  const SignalsBlocked blocked;
+  const process::SignalsBlocked blocked;
   std::thread([job = shared_from_this(), options = std::move(options), work = std::move(work)]() mutable {
     const codegen::CompilerInUse in_use;  // So exit and fork wait, also while plans and Constants are freed.
     job->run([&] {
@@ -80,12 +59,7 @@ void Job::start_thread(const Context& context, int threads, Work work) {
 
 void Job::wait(const RunOptions* options) const {
   for (; !is_over(); std::this_thread::sleep_for(kNap)) {
-    if (options == nullptr) continue;
-    const bool is_stopped =
-        options->stop.stop_requested() || (options->should_stop && options->should_stop());
-    if (is_stopped || RunOptions::Clock::now() >= options->deadline) {
-      throw Aborted(is_stopped ? "aborted: a stop was requested" : "aborted: the deadline has passed");
-    }
+    if (options != nullptr) check_abort(*options).check();
   }
 }
 

@@ -90,7 +90,8 @@ struct Readings {
 class HeldTensor {
  public:
   template <int Rank>
-  HeldTensor(const sinter_tensor& tensor, std::integral_constant<int, Rank> /*rank*/, Memory* memory) {
+  [[gnu::always_inline]] HeldTensor(const sinter_tensor& tensor, std::integral_constant<int, Rank> /*rank*/,
+                                    Memory* memory) {
     Readings& table = Readings::of_this_thread != nullptr ? *Readings::of_this_thread : Readings::adopt();
     Reading& reading = table.take_place();
     reading_ = &reading;

@@ -24,7 +24,9 @@ struct Traced {
   /// Each tensor among the operands of an assignment, and the first argument that is the same tensor. The
   /// destination is argument 0.
   std::vector<std::pair<int, int>> aliases;
-  std::vector<i64> constants;           ///< The ids of the Constants among the arguments.
+  std::vector<std::pair<int, i64>>
+      literals;                ///< The arguments that are no inputs, and the values that they must have.
+  std::vector<i64> constants;  ///< The ids of the Constants among the arguments.
   std::shared_ptr<const void> results;  ///< What a jit function returned, for its structure.
   std::vector<InputUse> uses;           ///< For each input of a jit function.
   bool has_inouts = false;

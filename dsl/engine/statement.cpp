@@ -11,6 +11,9 @@ namespace {
 
 /// Below this, copying the elements takes less time than finding them new memory.
 constexpr i64 kLeastSwappedBytes = 16 << 10;
+/// So many slices of expressions are a stencil's, whose bounds seldom move. As unknowns they would make its
+/// extents slow to reason about, so the first trace takes them as literals.
+constexpr int kManyBounds = 8;
 
 /// Calls `use` with the arguments of a statement.
 template <class Use>
@@ -80,13 +83,12 @@ bool moves_elements(Array input, Array result) {
   return reach[result.id()] == kMoved;
 }
 
-Traced trace_statement(const void* subject, const Arguments& arguments) {
-  const Statement& statement = *static_cast<const Statement*>(subject);
+Traced trace_with(const Statement& statement, const Arguments& arguments, bool has_literal_bounds) {
   const Assignment& assignment = statement.assignment;
   const std::vector<int> aliases = find_aliases(arguments);
   Trace trace("assignment");
   codegen::GraphBuilder& builder = trace.builder();
-  Inputs inputs(aliases, 1);
+  Inputs inputs(aliases, 1, has_literal_bounds);
   if (!assignment.resizes) inputs.tensor_at(0, assignment.type, assignment.extents);
   Array value = assignment.lower(statement.expression, inputs);
   if (assignment.resizes) value = conform(value, assignment.extents);
@@ -106,9 +108,24 @@ Traced trace_statement(const void* subject, const Arguments& arguments) {
   return {.graph = std::move(builder).finish(),
           .sources = inputs.sources(),
           .aliases = std::move(tensor_aliases),
+          .literals = inputs.literals(),
           .constants = inputs.constants(),
           .is_assignment = true,
           .moves_destination = moves_destination};
+}
+
+Traced trace_statement(const void* subject, const Arguments& arguments, bool may_guess) {
+  const Statement& statement = *static_cast<const Statement*>(subject);
+  int integers = 0;
+  for (int i = 0; i < arguments.tensor_count; ++i) {
+    if (arguments.is_number(i) && arguments.tensors[i]->type == SINTER_I64) ++integers;
+  }
+  if (!may_guess || integers < kManyBounds) return trace_with(statement, arguments, false);
+  try {
+    return trace_with(statement, arguments, true);
+  } catch (const Error&) {
+    return trace_with(statement, arguments, false);  // Its run can say what is wrong, with the true sizes.
+  }
 }
 
 /// Whether the Tensor can take other memory without anybody noticing, and is large enough to gain from it.
@@ -196,7 +213,8 @@ void gather_and_run(const Statement& statement) {
 
 codegen::Graph statement_graph(const Statement& statement) {
   return with_arguments(statement, [&](const Arguments& arguments) {
-    const RoutineKey key{.traced = std::make_shared<Traced>(trace_statement(&statement, arguments)),
+    const RoutineKey key{.traced = std::make_shared<Traced>(trace_statement(
+                             &statement, arguments, Context::current().options().auto_specialise)),
                          .patterns = patterns_of(arguments)};
     return Routine(key, arguments, Context::current(), "").graph_for(arguments);
   });

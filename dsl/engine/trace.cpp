@@ -90,13 +90,14 @@ IndexExpr Inputs::index() {
   return index;
 }
 
-IndexExpr Inputs::index_with_sign(bool is_negative) {
-  IndexExpr value = index();
+IndexExpr Inputs::bound(i64 value) {
+  if (has_literal_bounds_) return literals_.emplace_back(next_++, value).second;
+  IndexExpr symbol = index();
   Trace::current().builder().require({codegen::Requirement::Kind::nonnegative,
-                                      is_negative ? -value - 1 : value,
+                                      value < 0 ? -symbol - 1 : symbol,
                                       "the bound {} has changed its sign",
-                                      {value}});
-  return value;
+                                      {symbol}});
+  return symbol;
 }
 
 Array Inputs::constant(const ConstantBody& body) {

@@ -68,25 +68,30 @@ class Inputs {
  public:
   /// `aliases` gives for each argument the first that is the same tensor. It is empty if they all count as
   /// distinct. `skipped` arguments come before the first that will be shown.
-  explicit Inputs(std::vector<int> aliases = {}, int skipped = 0)
-      : aliases_(std::move(aliases)), next_(skipped) {}
+  explicit Inputs(std::vector<int> aliases = {}, int skipped = 0, bool has_literal_bounds = false)
+      : aliases_(std::move(aliases)), next_(skipped), has_literal_bounds_(has_literal_bounds) {}
 
   Array tensor(Type type, Extents extents) { return tensor_at(next_++, type, extents); }
   Array tensor_at(int position, Type type, Extents extents);
   IndexExpr index();
-  IndexExpr index_with_sign(bool is_negative);
+  /// A bound of a range, which has this value now, and this sign always.
+  IndexExpr bound(i64 value);
   Array constant(const ConstantBody& body);
 
   /// The input that an argument has become, if any.
   [[nodiscard]] Array find(int position) const;
   /// For each input, its argument.
   [[nodiscard]] const std::vector<int>& sources() const { return sources_; }
+  /// The arguments that have become literals, and their values.
+  [[nodiscard]] const std::vector<std::pair<int, i64>>& literals() const { return literals_; }
   /// The ids of the Constants among the arguments.
   [[nodiscard]] const std::vector<i64>& constants() const { return constants_; }
 
  private:
   std::vector<int> aliases_;
   int next_;
+  bool has_literal_bounds_;
+  std::vector<std::pair<int, i64>> literals_;
   std::vector<int> sources_;
   std::vector<Array> arrays_;
   std::vector<i64> constants_;

@@ -92,7 +92,7 @@ class Function {
     detail::gather_inputs(arguments, given...);
     const auto trace = [&] { return detail::trace_function("function", shared_->function, given...).first; };
     const detail::Recipe recipe{&detail::signature_tag<detail::SignatureOf<A>...>, &trace,
-                                [](const void* subject, const detail::Arguments&) {
+                                [](const void* subject, const detail::Arguments&, bool) {
                                   return (*static_cast<decltype(&trace)>(subject))();
                                 }};
     std::shared_ptr<detail::Routine> keeper;

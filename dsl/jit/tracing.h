@@ -253,24 +253,25 @@ auto pass_traced(const X& argument) {
   });
 }
 
+template <class X>
+concept HasHandle = ValueHandle<X> || std::same_as<X, Number>;
+template <class X>
+inline constexpr Extents kExtentsOf{};
+template <Tensorlike X>
+inline constexpr Extents kExtentsOf<X> = TypeOf<X>::extents;
+
 /// Makes the Values of a parameter show those of its argument, so that arguments that overlap see each other.
 template <class Argument, class Tree>
 Structure link_parameter(const Argument& argument, const Tree& parameter, int position) {
-  std::vector<const Handle*> handles;
-  const auto collect = [&]<class X>(const X& leaf) {
-    if constexpr (requires { leaf.handle(); }) {
-      handles.push_back(&leaf.handle());
-    } else {
-      handles.push_back(nullptr);
-    }
-  };
-  for_each_leaf(tree_of(argument), collect);
-  for_each_leaf(parameter, [next = handles.begin()]<class X>(const X& leaf) mutable {
-    [[maybe_unused]] const Handle* handle = *next++;
-    if constexpr (ValueHandle<X>) {
-      if (handle != nullptr) leaf.handle().stand_for(*handle, TypeOf<X>::extents);
-    } else if constexpr (std::same_as<X, Number>) {
-      if (handle != nullptr) leaf.handle().stand_for(*handle, {});
+  std::vector<std::pair<const Handle*, Extents>> sources;
+  for_each_leaf(tree_of(argument), [&]<class X>(const X& leaf) {
+    sources.emplace_back();
+    if constexpr (HasHandle<X>) sources.back() = {&leaf.handle(), kExtentsOf<X>};
+  });
+  for_each_leaf(parameter, [next = sources.begin()]<class X>(const X& leaf) mutable {
+    [[maybe_unused]] const auto [handle, extents] = *next++;
+    if constexpr (HasHandle<X>) {
+      if (handle != nullptr) leaf.handle().stand_for(*handle, extents, kExtentsOf<X>);
     }
   });
   return protect<Argument>(parameter, position);
@@ -281,7 +282,7 @@ template <class F, class... A, std::size_t... K>
 auto call_traced(F& function, std::index_sequence<K...> /*positions*/, const A&... arguments) {
   std::tuple<typename Parameter<F, K, decltype(pass_traced(arguments))>::type...> passed{
       pass_traced(arguments)...};
-  const std::array before{link_parameter(arguments, std::get<K>(passed), K)...};
+  const std::array<Structure, sizeof...(A)> before{link_parameter(arguments, std::get<K>(passed), K)...};
   const auto finish = [&]<class X>(const X& argument, const auto& parameter, int position) {
     if (Structure(parameter) == before[position]) return;
     if constexpr (kIsInOut<X>) {

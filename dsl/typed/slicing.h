@@ -26,9 +26,7 @@ struct BoundLeaf : IntegerLeaf {
     arguments.add_number(value);
     arguments.add_words(value < 0);
   }
-  IndexExpr lower(Inputs* inputs) const {
-    return inputs != nullptr ? inputs->index_with_sign(value < 0) : value;
-  }
+  IndexExpr lower(Inputs* inputs) const { return inputs != nullptr ? inputs->bound(value) : value; }
 };
 
 template <class T>

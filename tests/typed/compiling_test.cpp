@@ -145,6 +145,18 @@ TEST(Named, ExpressionsGrowWithTheirText) {
   EXPECT_TRUE(holds(smoothed<12>(x), {2}, {12, 13}));
 }
 
+TEST(Named, TheBoundsOfAStencilMayStillMove) {
+  const Vector x = counting<float, dyn>(12);
+  const auto stencil = [&](int reach) {
+    const auto y = x + 0;
+    const auto part = [&](int shift) { return y(range(reach + shift, 12 - reach + shift)); };
+    return Vector(part(-reach) + part(0) + part(0) + part(reach));
+  };
+  EXPECT_TRUE(holds(stencil(5), {2}, {20, 24}));
+  EXPECT_TRUE(holds(stencil(4), {4}, {16, 20, 24, 28}));
+  EXPECT_ERROR(stencil(13), "out of range for an axis of length 12");
+}
+
 TEST(Hot, CodeGivesTheSameBitsAndYieldsToOtherValues) {
   Matrix x = random_normal<float, dyn, dyn>(1, 0, 40, 6);
   const Tensor<int, dyn> codes = {7, -9, 100};
