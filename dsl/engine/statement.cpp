@@ -114,6 +114,14 @@ Traced trace_with(const Statement& statement, const Arguments& arguments, bool h
           .moves_destination = moves_destination};
 }
 
+/// Throws unless the graph can run on these arguments.
+void check_requirements(const Traced& traced, const Arguments& arguments) {
+  const std::vector<Probe> probes = find_probes(traced.graph, traced.sources, arguments);
+  Assumptions assumptions = expecting(read_probes(probes, arguments));
+  for (Assumption& assumption : assumptions) assumption.is_fixed = true;
+  assume(traced.graph, probes, assumptions);
+}
+
 Traced trace_statement(const void* subject, const Arguments& arguments, bool may_guess) {
   const Statement& statement = *static_cast<const Statement*>(subject);
   int integers = 0;
@@ -122,7 +130,9 @@ Traced trace_statement(const void* subject, const Arguments& arguments, bool may
   }
   if (!may_guess || integers < kManyBounds) return trace_with(statement, arguments, false);
   try {
-    return trace_with(statement, arguments, true);
+    Traced traced = trace_with(statement, arguments, true);
+    check_requirements(traced, arguments);
+    return traced;
   } catch (const Error&) {
     return trace_with(statement, arguments, false);  // Its run can say what is wrong, with the true sizes.
   }
