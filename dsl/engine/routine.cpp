@@ -206,7 +206,7 @@ void Routine::add_version(const Assumptions& assumptions, bool is_final, Context
   const int certain = count_certain(assumptions);
   codegen::Graph graph = assume(strided_graph(), probes_, assumptions);
   graph.is_final = is_final;
-  auto version = std::unique_ptr<Version>(
+  std::unique_ptr<Version> version(
       new Version{.guard = Guard(probes_, assumptions),
                   .plan = codegen::compile(graph, context, nullptr, reason),
                   .sources = remaining_sources(key.traced->sources, probes_, assumptions),
