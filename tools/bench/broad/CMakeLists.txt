@@ -3,7 +3,7 @@ if(NOT OpenMP_CXX_FOUND)
   return()
 endif()
 
-set(batches fields)
+set(batches fields commerce signals sciences)
 list(TRANSFORM batches APPEND .cpp OUTPUT_VARIABLE programs)
 list(TRANSFORM batches APPEND _loops.cpp OUTPUT_VARIABLE loops)
 

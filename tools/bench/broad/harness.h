@@ -60,6 +60,9 @@ struct Batch {
 };
 
 Batch fields_batch();
+Batch commerce_batch();
+Batch signals_batch();
+Batch sciences_batch();
 
 // The largest difference over the largest expected magnitude. It is infinite if any element is not finite.
 double relative_gap(const std::vector<double>& actual, const std::vector<double>& expected);

@@ -49,7 +49,7 @@ bool run_batch(const Batch& batch, const Names& selection, Options options) {
 int run(Names selection) {
   const Options options{.check_only = selection.erase("--check") > 0,
                         .profile = selection.erase("--profile") > 0};
-  const std::vector<Batch> batches = {fields_batch()};
+  const std::vector<Batch> batches = {fields_batch(), commerce_batch(), signals_batch(), sciences_batch()};
   Names unknown = selection;
   for (const Batch& batch : batches) {
     unknown.erase(batch.name);
