@@ -13,7 +13,7 @@ namespace {
 /// Extents are built from those of earlier nodes, and the index algebra recurses on them.
 constexpr int kMaxExtentAtoms = 256;
 
-void count_atoms(const IndexExpr& expr, int& count) {
+void count_operations(const IndexExpr& expr, int& count) {
   for (const Term& term : expr.terms()) {
     for (const Atom& atom : term.factors) {
       if (atom.is_leaf()) continue;
@@ -21,8 +21,8 @@ void count_atoms(const IndexExpr& expr, int& count) {
         throw Error(
             fmt::format("an extent is over the limit of {} divisions, minima and maxima", kMaxExtentAtoms));
       }
-      count_atoms(atom.a, count);
-      count_atoms(atom.b, count);
+      count_operations(atom.a, count);
+      count_operations(atom.b, count);
     }
   }
 }
@@ -74,7 +74,7 @@ class Inference {
     IndexExpr bytes = size_of(node_.type);  // Its product throws on overflow.
     for (const IndexExpr& extent : node_.shape) {
       int atoms = 0;
-      count_atoms(extent, atoms);
+      count_operations(extent, atoms);
       if (extent.constant() && extent != 0) bytes *= extent;
     }
   }

@@ -1,3 +1,2 @@
 sinter_add_test(io_test sinter_io)
 target_compile_definitions(io_test PRIVATE RELEASED="${PROJECT_SOURCE_DIR}/tests/released")
-add_subdirectory(weights)

@@ -11,6 +11,8 @@ foreach(part import extents values control fused)
   set_tests_properties(onnx_${part} PROPERTIES ENVIRONMENT SINTER=$<TARGET_FILE:sinter_cli>)
 endforeach()
 
+add_subdirectory(weights)
+
 if(TARGET classify)
   set(examples_test ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py)
   set(encoder ${CMAKE_CURRENT_BINARY_DIR}/encoder.onnx)

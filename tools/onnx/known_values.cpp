@@ -41,14 +41,6 @@ Indices position_of(std::int64_t offset, const Shape& shape) {
   return position;
 }
 
-int atoms_in(const IndexExpr& expr) {
-  int count = 0;
-  for (const Term& term : expr.terms()) {
-    for (const Atom& atom : term.factors) count += 1 + atoms_in(atom.a) + atoms_in(atom.b);
-  }
-  return count;
-}
-
 /// Computes one node's elements from those of its operands.
 class SymbolicNode {
  public:
@@ -59,7 +51,8 @@ class SymbolicNode {
     Symbolics all;
     for (std::int64_t offset = 0; offset < product(node_.shape).offset(); ++offset) {
       std::optional<Symbolic> one = element(position_of(offset, node_.shape));
-      if (!one || atoms_in(one->numerator) + atoms_in(one->denominator) > kMostAtoms) return std::nullopt;
+      if (!one || count_atoms(one->numerator) + count_atoms(one->denominator) > kMostAtoms)
+        return std::nullopt;
       one->numerator = builder_.facts().reduce(one->numerator);
       all.push_back(*one);
     }
@@ -105,7 +98,7 @@ class SymbolicNode {
     if (product(node_.shape) != 1 || operands_[0].empty()) return std::nullopt;
     std::optional<Symbolic> total = operands_[0][0];
     for (std::size_t k = 1; total && k < operands_[0].size(); ++k) {
-      if (atoms_in(total->numerator) > kMostAtoms) return std::nullopt;
+      if (count_atoms(total->numerator) > kMostAtoms) return std::nullopt;
       total = apply_symbolically(builder_, {.op = op, .type = node_.type}, {*total, operands_[0][k]});
     }
     return total;
