@@ -9,6 +9,7 @@ import argparse
 import json
 import subprocess
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,10 +32,11 @@ class Probe:
     def scan(self, element: str, step: str, repeats: int) -> float:
         """The time for each element of a scan whose step is a chain of operations on `s`."""
         names = ["s", *(f"s{k}" for k in range(repeats))]
-        chain = "\n".join(f"{new} = {step.replace('(s', '(' + old)}" for old, new in zip(names, names[1:]))
+        chain = "\n".join(f"{new} = {step.replace('(s', '(' + old)}" for old, new in pairwise(names))
         body = f"body step {{\ninput s: {element}[]\ninput e: {element}[]\n{chain}\noutput {names[-1]}\n}}"
         inputs = f"input first: {element}[]\ninput x: {element}[{CHAIN}]"
-        return self.time(f"{inputs}\n{body}\ny = scan(first, x, axes=[0], body=step, result=0)\noutput y") / CHAIN
+        scan = "y = scan(first, x, axes=[0], body=step, result=0)"
+        return self.time(f"{inputs}\n{body}\n{scan}\noutput y") / CHAIN
 
     def latency(self) -> float:
         return (self.scan("f32", "fma(s, e, e)", 3) - self.scan("f32", "fma(s, e, e)", 1)) / 2 / self.cycle
