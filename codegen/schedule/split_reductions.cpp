@@ -184,7 +184,7 @@ class ChunkChooser {
     const IndexExpr results = product(std::span(stage_.extents).first(stage_.rank));
     if (reuse_of(stage_, Dependence(stage_), pipeline_) > 1) {
       const auto too_many = static_cast<std::int64_t>(4 * pipeline_.estimate(results)) + 1;
-      chunks.length += (std::int64_t{1} << 40) * indicator(results - too_many);
+      chunks.length += stage_.extents[chunks.axis] * indicator(results - too_many);
     }
     return chunks;
   }
@@ -192,8 +192,7 @@ class ChunkChooser {
   const Stage& stage_;
   Pipeline& pipeline_;
   const std::int64_t block_;
-  const bool
-      shares_operands_;  ///< Whether another stage uses a buffer that this one reads or writes in its steps.
+  const bool shares_operands_;  ///< Whether another stage uses a buffer of this one's steps.
 };
 
 /// Appends the stages that clear a table for each chunk, scatter into those, and add them to the real one.

@@ -4,6 +4,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "sinter/codegen/plan/faults.h"
 #include "sinter/runtime/process.h"
 
 namespace sinter::detail {
@@ -71,7 +72,13 @@ Routine& Cache::find_slowly(const Arguments& arguments, const Recipe& recipe, co
     entry.claims.push_back({recipe.signature, {arguments.words, arguments.words + arguments.word_count}});
     const std::shared_ptr<Job> job = entry.claims.back().job;
     lock.unlock();
-    job->run([&] { keeper = add(arguments, recipe, context); });
+    job->run([&] {
+      try {
+        keeper = add(arguments, recipe, context);
+      } catch (const std::bad_alloc&) {  // Any other exception is the traced function's own.
+        codegen::rethrow_as_error();
+      }
+    });
     job->check();
     return *keeper;
   }

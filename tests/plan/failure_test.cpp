@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "sinter/codegen/graph/simplify.h"
+#include "sinter/codegen/llvm/cpu.h"
 #include "sinter/codegen/llvm/machine.h"
 #include "sinter/codegen/plan/blueprint.h"
 #include "sinter/tests/plan/allocations.h"

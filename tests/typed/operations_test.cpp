@@ -36,6 +36,10 @@ TEST_F(Operations, Elementwise) {
   EXPECT_TRUE(holds(fma(2, pow(2, v), -clip(v, 2, 2.5)), {3}, {13.5, 2, 6}));
   EXPECT_TRUE(holds(leaky_relu(2 - v, 0.5), {3}, {-0.5, 1, 0}));
   EXPECT_TRUE(holds(bit_cast<u32>(v) >> 23, {3}, {128, 127, 128}));
+  EXPECT_TYPE(bitwise_count(ids), u8, dyn);
+  EXPECT_TRUE(holds(bitwise_count(cast<u32>(ids)), {3}, {1, 0, 32}));
+  EXPECT_TRUE(holds(count_leading_zeros(ids), {3}, {30, 32, 0}));
+  EXPECT_TRUE(holds(count_trailing_zeros(ids), {3}, {1, 32, 0}));
   EXPECT_TRUE(allclose(v, v + 0.01, 0, 0.02));
   EXPECT_FALSE(all(isclose(v, v + 0.01)));
   EXPECT_FALSE(array_equal(v, v(from(1))));
