@@ -46,13 +46,13 @@ double best_milliseconds(int runs, const std::function<void()>& work) {
 int main() {
   Matrix x = {{1, 2, 3}, {0, -1, 4}};
   Vector bias = {0.5, 0, -0.5};
-  // An expression reads its tensors each time it is assigned or printed.
-  const auto probabilities = softmax<1>(gelu(x + bias));
-  std::cout << "softmax<1>(gelu(x + bias)) =\n" << probabilities << "\n\n";
+  // An expression keeps the values that it was written with, so this writes it anew for each use.
+  const auto probabilities = [&] { return softmax<1>(gelu(x + bias)); };
+  std::cout << "softmax<1>(gelu(x + bias)) =\n" << probabilities() << "\n\n";
 
   x = random_normal<float>(/*seed=*/1, /*stream=*/0, 512, 1024);
   bias = random_normal<float>(1, 1, 1024);
-  std::cout << explain(probabilities, "fused") << "\n";
+  std::cout << explain(probabilities(), "fused") << "\n";
 
   Matrix ours;
   Matrix theirs = x;
@@ -61,7 +61,7 @@ int main() {
   for (const int threads : {1, Context::current().threads()}) {
     Context context({.threads = threads});
     const Context::Scope scope(context);
-    const double sinter = best_milliseconds(100, [&] { ours = probabilities; });
+    const double sinter = best_milliseconds(100, [&] { ours = probabilities(); });
     fmt::print("  sinter, {:2} thread(s) {:7.3f} ms, {:.0f} times as fast\n", threads, sinter,
                loops / sinter);
   }

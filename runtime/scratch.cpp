@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <queue>
+#include <tuple>
 #include <vector>
 
 #include "sinter/runtime/type.h"
@@ -73,27 +74,19 @@ class Search {
       all.cells.push_back(
           {0, cell_of(given_[slot] < 0 ? 0 - static_cast<std::uint64_t>(given_[slot]) : given_[slot])});
     }
-    add(std::move(all));
-    for (std::int64_t work = 0; work < kMostFormulas; work += 2 * plan_.formula_count) {
-      if (boxes_.top().bound <= given_bytes) return given_bytes;
-      Box lower = boxes_.top();
-      const auto widest =
-          std::ranges::max_element(lower.cells, {}, [](Cells cells) { return cells.last - cells.first; });
-      if (widest->first == widest->last) break;
+    boxes_.push(bounded(std::move(all)));
+    while (work_ < kMostFormulas && boxes_.top().bound > given_bytes) {
+      const std::vector<Box> halves = best_halves(boxes_.top());
+      if (halves.empty()) break;
       boxes_.pop();
-      ++lower.depth;
-      Box upper = lower;
-      widest->last = (widest->first + widest->last) / 2;
-      upper.cells[widest - lower.cells.begin()].first = widest->last + 1;
-      add(std::move(lower));
-      add(std::move(upper));
+      for (const Box& half : halves) boxes_.push(half);
     }
-    return boxes_.top().bound;
+    return std::max(boxes_.top().bound, given_bytes);
   }
 
  private:
-  /// A few milliseconds. A search that is cut short gives more bytes than it had to, but enough.
-  static constexpr std::int64_t kMostFormulas = 400'000;
+  /// Some tens of milliseconds. A search that is cut short gives more bytes than it had to, but enough.
+  static constexpr std::int64_t kMostFormulas = 4'000'000;
 
   struct Cells {
     int first;
@@ -115,7 +108,26 @@ class Search {
     return working_bytes(plan_, values, threads_) + undo_bytes(plan_, values);
   }
 
-  void add(Box box) {
+  /// Along the size that brings the bounds down furthest, or else the widest. None for a single cell.
+  std::vector<Box> best_halves(const Box& box) {
+    std::vector<Box> best;
+    std::pair<Wide, int> best_score;
+    for (std::size_t i = 0; i < sizes_.size(); ++i) {
+      const auto [first, last] = box.cells[i];
+      if (first == last) continue;
+      std::vector halves(2, box);
+      halves[0].cells[i].last = (first + last) / 2;
+      halves[1].cells[i].first = (first + last) / 2 + 1;
+      for (Box& half : halves) half = bounded(std::move(half));
+      const std::pair<Wide, int> score = {std::max(halves[0].bound, halves[1].bound), first - last};
+      if (best.empty() || score < best_score) std::tie(best, best_score) = std::pair(halves, score);
+    }
+    return best;
+  }
+
+  Box bounded(Box box) {
+    ++box.depth;
+    work_ += plan_.formula_count;
     for (std::size_t i = 0; i < sizes_.size(); ++i) {
       const sinter_slot slot = sizes_[i];
       const Wide nearest = start_of(box.cells[i].first);
@@ -131,7 +143,7 @@ class Search {
     const bool may_be_valid =
         std::all_of(plan_.requirements, plan_.requirements + plan_.requirement_count, may_hold);
     box.bound = may_be_valid ? bytes(high_) : 0;
-    boxes_.push(std::move(box));
+    return box;
   }
 
   /// Each operation is monotonic in either operand while the other stays, so its extremes lie at the corners.
@@ -160,6 +172,7 @@ class Search {
   std::vector<std::int64_t> high_;
   std::vector<sinter_slot> sizes_;  ///< The extents and integers that the bytes depend on.
   std::priority_queue<Box> boxes_;
+  std::int64_t work_ = 0;
 };
 
 }  // namespace

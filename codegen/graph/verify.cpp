@@ -49,7 +49,7 @@ void verify_symbols(const Graph& graph) {
   };
   for (const Node& node : graph.nodes) {
     check(node.shape);
-    check(node.indices, node.op == Op::index);
+    check(node.indices, node.op == Op::index || node.op == Op::gather);
   }
   for (const Requirement& requirement : graph.requirements) {
     check({requirement.value});

@@ -13,6 +13,33 @@ namespace {
 
 /// Bounds the time that LLVM takes for one kernel.
 constexpr std::size_t kMaxGroupSize = 3 * kMaxStageSize;
+/// A kernel may be this much slower if it spares a buffer that outgrows the job, such as attention's scores.
+constexpr double kWorthOfLinearMemory = 1.5;
+
+/// The symbols in a buffer's extents, each as often as it is a factor of the size.
+std::multiset<int> size_symbols(const Buffer& buffer) {
+  std::multiset<int> symbols;
+  for (const IndexExpr& extent : buffer.shape) {
+    std::set<int> own;
+    any_leaf(extent, [&](const Atom& leaf) { return own.insert(leaf.id), false; });
+    symbols.insert(own.begin(), own.end());
+  }
+  return symbols;
+}
+
+/// Whether a temporary is, or may become, much larger than every tensor that the caller holds.
+bool outgrows_job(BufferId temporary, const Pipeline& pipeline) {
+  const std::multiset<int> symbols = size_symbols(pipeline.buffers[temporary]);
+  const double bytes = pipeline.estimate_bytes(temporary);
+  bool grows_faster = true;
+  bool is_larger = bytes > static_cast<double>(pipeline.target.machine.l3_bytes);
+  for (BufferId id = 0; id < std::ssize(pipeline.buffers); ++id) {
+    if (pipeline.buffers[id].kind == Buffer::Kind::temporary) continue;
+    grows_faster = grows_faster && !std::ranges::includes(size_symbols(pipeline.buffers[id]), symbols);
+    is_larger = is_larger && bytes > 4 * pipeline.estimate_bytes(id);
+  }
+  return grows_faster || is_larger;
+}
 
 /// The range of a buffer's axis that an access covers, when `link` gives that of one of its stage's axes.
 std::optional<Link> reach(const Access& access, const Link& link) {
@@ -120,12 +147,15 @@ class Grouper {
       }
     }
     std::set<BufferId> kept = kept_;
+    double markup = 1;
     for (const Store& store : stage.stores) {
-      if (!escapes(store.access.buffer)) kept.insert(store.access.buffer);
+      if (escapes(store.access.buffer)) continue;
+      kept.insert(store.access.buffer);
+      if (!grown.axes.empty() && outgrows_job(store.access.buffer, pipeline_)) markup = kWorthOfLinearMemory;
     }
     if (!time_) time_ = estimate_time(group, kept_, pipeline_);
     const double fused = estimate_time(grown, kept, pipeline_);
-    const double apart = *time_ + estimate_time(alone, {}, pipeline_);
+    const double apart = markup * (*time_ + estimate_time(alone, {}, pipeline_));
     if (!pipeline_.choices.prefers("fuse", stage.subject(), {"fused", fused}, {"apart", apart})) {
       return grown.axes.empty() ? "every tile would need all of it" : "it is faster in tiles of its own";
     }

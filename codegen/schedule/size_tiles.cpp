@@ -17,6 +17,7 @@ namespace {
 
 /// The work in a task, in cycles. The largest leaves an abort prompt without polls inside a task.
 constexpr std::array kGrains = {1'500.0, 4'000.0, 12'000.0, 36'000.0};
+constexpr std::array kManyTasks = {2.0, 3.0, 5.0, 9.0, 16.0, 24.0};
 /// What a halo may add to the work of a tile.
 constexpr double kHaloShare = 0.1;
 /// Each column of a transposing tile is on a page of its own in one operand.
@@ -35,9 +36,10 @@ class TileSizer {
 
   void run() {
     const auto is_static = [](const TileAxis& axis) { return axis.extent.constant().has_value(); };
-    const bool is_brief = cycles_ < machine_.fork && !pipeline_.choices.is_random();
-    if (group_.axes.empty() || (is_brief && std::ranges::all_of(group_.axes, is_static))) return;
+    const bool is_brief = cycles_ < machine_.fork && std::ranges::all_of(group_.axes, is_static);
+    if (group_.axes.empty() || (is_brief && !pipeline_.choices.wants_all())) return;
     choose_grain();
+    if (is_brief && !is_tiny()) return;
     std::vector<int> order(group_.axes.size());
     std::iota(order.begin(), order.end(), 0);
     for (const int axis : order) set_size(axis, ceil_div(smallest_size(axis), quantum(axis)));
@@ -63,17 +65,23 @@ class TileSizer {
  private:
   [[nodiscard]] std::int64_t quantum(int axis) const { return group_.axes[axis].quantum; }
 
+  [[nodiscard]] bool is_tiny() const { return grain_ < kGrains[0]; }
+
   /// Small tasks cost more to start, and large ones leave a thread waiting for half of one at the end.
   void choose_grain() {
+    std::vector<double> grains(kGrains.begin(), kGrains.end());
     std::vector<double> prices;
     for (const double grain : kGrains) {
       const double starts = cycles_ / grain * kTaskCycles * static_cast<double>(group_.members.size());
       prices.push_back((cycles_ + starts) / machine_.threads + grain / 2);
     }
-    const auto label = [](std::size_t k) { return fmt::format("{} cycles", kGrains[k]); };
-    grain_ = kGrains[pipeline_.choices.pick("tasks", main_->stage.subject(), prices, label)];
     // Random graphs are small, and must reach many tiles all the same.
-    if (pipeline_.choices.is_random()) grain_ = std::min(grain_, cycles_ * grain_ / kGrains.back());
+    for (const double tasks : pipeline_.choices.wants_all() ? kManyTasks : std::span<const double>()) {
+      grains.push_back(std::min(cycles_ / tasks, kGrains[0] - tasks));
+      prices.push_back(std::ranges::max(prices) + 1);
+    }
+    const auto label = [&](std::size_t k) { return fmt::format("{:.0f} cycles", grains[k]); };
+    grain_ = grains[pipeline_.choices.pick("tasks", main_->stage.subject(), prices, label)];
   }
 
   /// Keeps what halos compute twice to a few percent, and threads off each other's cache lines.
@@ -90,7 +98,7 @@ class TileSizer {
     const int main_axis = main_->links[axis]->axis;
     if (main_axis == main_->nest.vector_axis)
       size = std::max(size, shortest_piece(main_->workload, main_axis, machine_));
-    return pipeline_.choices.is_random() ? 1 : static_cast<std::int64_t>(size);
+    return is_tiny() ? 1 : static_cast<std::int64_t>(size);
   }
 
   /// Until a task has enough work, or its intermediates fill their share of the first-level cache.

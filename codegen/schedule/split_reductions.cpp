@@ -109,7 +109,7 @@ class ChunkChooser {
     const double fork = pipeline_.target.machine.fork;
     const double steps = steps_from(stage_.rank);
     const bool is_brief = std::max(estimate_cycles(stage_, pipeline_), steps) < fork;
-    if (stage_.is_sequential() || (is_brief && !pipeline_.choices.is_random())) return std::nullopt;
+    if (stage_.is_sequential() || (is_brief && !pipeline_.choices.wants_all())) return std::nullopt;
     std::vector<std::optional<Chunks>> options = {std::nullopt};
     for (const double count : kChunkCounts) {
       const auto chunks = about(steps / count);

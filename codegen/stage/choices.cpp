@@ -40,15 +40,17 @@ Choices::Choices(std::string_view forced, bool keeps_log) : keeps_log_(keeps_log
       throw Error(fmt::format("the choice '{}' is neither 'SUBJECT: OPTION' nor 'random SEED'", line));
     }
   }
+  is_steered_ = random_ || !forced_.empty();
 }
 
 std::size_t Choices::pick(std::string_view topic, int node, std::span<const double> cycles,
                           const Label& label) {
   std::size_t taken = std::ranges::min_element(cycles) - cycles.begin();
-  if (cycles.size() == 1 || (!keeps_log_ && !random_ && forced_.empty())) return taken;
+  if (!keeps_log_ && !is_steered_) return taken;
 
   std::string subject = node < 0 ? std::string(topic) : fmt::format("{} %{}", topic, node);
   if (const int earlier = times_met_[subject]++; earlier > 0) subject += fmt::format(".{}", earlier);
+  if (cycles.size() == 1 && !forced_.contains(subject)) return taken;
   std::vector<std::size_t> ranking(cycles.size());
   std::iota(ranking.begin(), ranking.end(), 0);
   std::ranges::stable_sort(ranking, {}, [&](std::size_t k) { return cycles[k]; });

@@ -32,7 +32,7 @@ class Choices {
                std::pair<const char*, double> second);
 
   /// If so, passes should also offer options that are plainly too slow to be worth pricing.
-  [[nodiscard]] bool is_random() const { return random_.has_value(); }
+  [[nodiscard]] bool wants_all() const { return is_steered_; }
   /// Throws an `Error` if a forced decision never came up.
   void check_all_met() const;
   /// Every decision so far, in the form that the constructor reads, with prices and runners-up as comments.
@@ -42,6 +42,7 @@ class Choices {
   std::map<std::string, std::string> forced_;
   std::optional<std::mt19937_64> random_;
   bool keeps_log_;
+  bool is_steered_ = false;
   std::map<std::string, int> times_met_;
   std::string log_;
 };

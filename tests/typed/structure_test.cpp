@@ -17,7 +17,7 @@ void expect_contraction(const F& formula, std::size_t most_scratch, const Matrix
   const auto function = jit(formula);
   Context context({.threads = 1});
   const Program program = function.compile(context, x, rest...);
-  EXPECT_THAT(program.explain("schedule"), testing::HasSubstr("contraction nest"));
+  EXPECT_THAT(program.explain("schedule"), testing::HasSubstr("as a contraction"));
   EXPECT_LT(program.scratch_bytes(), most_scratch) << program.explain("schedule");
 
   Matrix y;
