@@ -38,6 +38,13 @@ std::optional<std::vector<int>> axis_map(const Node& node, const Shape& from) {
     }
     return matched == from.size() ? std::optional(to) : std::nullopt;
   }
+  if (node.op == Op::sum) {
+    int kept = 0;
+    for (int axis = 0; axis < std::ssize(from); ++axis) {
+      to[axis] = std::ranges::count(node.axes, axis) > 0 ? -1 : kept++;
+    }
+    return to;
+  }
   const bool broadcasts = node.op == Op::broadcast || is_elementwise(node.op);
   for (int axis = 0; axis < std::ssize(from); ++axis) {
     to[axis] = !broadcasts ? axis : from[axis] == 1 && node.shape[axis + added] != 1 ? -1 : axis + added;
@@ -48,7 +55,9 @@ std::optional<std::vector<int>> axis_map(const Node& node, const Shape& from) {
 
 Sources sources_of(const Graph& graph, const Node& node, const std::vector<Sources>& known) {
   const Axes all = (1U << node.shape.size()) - 1;
-  if (!is_view(node.op) && !is_elementwise(node.op)) return {{all, node.op == Op::constant}};
+  // A sum of scaled integer dot products, as quantised weights have, is a contraction of their operands.
+  const bool is_exact_sum = node.op == Op::sum && !is_float(node.type);
+  if (!is_view(node.op) && !is_elementwise(node.op) && !is_exact_sum) return {{all, node.op == Op::constant}};
   Sources sources;
   for (const NodeId operand : node.operands) {
     const auto to = axis_map(node, graph.nodes[operand].shape);

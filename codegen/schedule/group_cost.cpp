@@ -33,6 +33,11 @@ class TilePricer {
   /// Shrinks one axis after another, from the outermost, for as long as that pays.
   double best() {
     std::vector<double> sizes = extents_;
+    for (double& size : sizes) size = std::min(size, kRowsInRegisters);
+    spend(sizes);
+    room_ = std::max(kept_bytes(), static_cast<double>(machine_.l2_bytes));
+
+    sizes = extents_;
     double best = time(sizes);
     for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
       std::vector<double> trial = sizes;
@@ -106,6 +111,20 @@ class TilePricer {
     }
   }
 
+  Spending spend(const std::vector<double>& sizes) {
+    for (auto& [buffer, usage] : buffers_) usage = {usage.bytes};
+    Spending spent;
+    for (const Member& member : group_.members) add_member(member, sizes, spent);
+    return spent;
+  }
+
+  /// In the tiles that `spend` last saw.
+  [[nodiscard]] double kept_bytes() const {
+    double bytes = 0;
+    for (const auto& [buffer, usage] : buffers_) bytes += kept_.contains(buffer) ? usage.tile_bytes : 0;
+    return bytes;
+  }
+
   double time(const std::vector<double>& sizes) {
     double tasks = 1;
     double tiles = 1;
@@ -113,9 +132,7 @@ class TilePricer {
       tasks *= std::ceil(extents_[axis] / sizes[axis]);
       tiles *= extents_[axis] / sizes[axis];
     }
-    for (auto& [buffer, usage] : buffers_) usage = {usage.bytes};
-    Spending spent;
-    for (const Member& member : group_.members) add_member(member, sizes, spent);
+    const Spending spent = spend(sizes);
 
     double working_set = 0;
     double whole_set = 0;
@@ -132,7 +149,9 @@ class TilePricer {
       waits += (moved - fetched) * near +
                fetched * far * (usage.is_written ? 2 : 1) * (1 + kWarmUpBytes / usage.piece_bytes);
     }
-    return kKernelCycles + machine_.elapsed(overlapped(tiles * spent.cycles, waits), tasks);
+    // `size_tiles` would make no tile that overflows its room, so such a tile must not win.
+    const double overflow = std::max(kept_bytes() / room_, 1.0);
+    return kKernelCycles + overflow * machine_.elapsed(overlapped(tiles * spent.cycles, waits), tasks);
   }
 
   const Group& group_;
@@ -140,6 +159,7 @@ class TilePricer {
   const Machine& machine_;
   std::vector<double> extents_;
   std::map<BufferId, Usage> buffers_;
+  double room_ = 0;  ///< For a task's intermediates.
 };
 
 }  // namespace

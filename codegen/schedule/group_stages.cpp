@@ -14,17 +14,27 @@ namespace {
 /// Bounds the time that LLVM takes for one kernel.
 constexpr std::size_t kMaxGroupSize = 3 * kMaxStageSize;
 /// A kernel may be this much slower if it spares a buffer that outgrows the job, such as attention's scores.
-constexpr double kWorthOfLinearMemory = 1.5;
+constexpr double kWorthOfLinearMemory = 3;
+
+std::set<int> symbols_in(const IndexExpr& expr) {
+  std::set<int> symbols;
+  any_leaf(expr, [&](const Atom& leaf) { return symbols.insert(leaf.id), false; });
+  return symbols;
+}
 
 /// The symbols in a buffer's extents, each as often as it is a factor of the size.
 std::multiset<int> size_symbols(const Buffer& buffer) {
-  std::multiset<int> symbols;
+  std::multiset<int> factors;
+  std::multiset<int> divisors;
   for (const IndexExpr& extent : buffer.shape) {
-    std::set<int> own;
-    any_leaf(extent, [&](const Atom& leaf) { return own.insert(leaf.id), false; });
-    symbols.insert(own.begin(), own.end());
+    const Atom* atom = extent.atom();
+    const bool is_quotient = atom != nullptr && atom->kind == Atom::Kind::quotient;
+    factors.merge(symbols_in(is_quotient ? atom->a : extent));
+    if (is_quotient) divisors.merge(symbols_in(atom->b));
   }
-  return symbols;
+  std::multiset<int> left;
+  std::ranges::set_difference(factors, divisors, std::inserter(left, left.end()));
+  return left;
 }
 
 /// Whether a temporary is, or may become, much larger than every tensor that the caller holds.
