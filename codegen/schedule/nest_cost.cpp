@@ -22,6 +22,12 @@ constexpr double kMaxAccessedElements = 2048;
 constexpr double kCodePenalty = 2e-4;
 /// A stage that reuses nothing mostly waits for memory, which hides all but a sixth of what unrolling gains.
 constexpr double kHiddenGain = 5;
+/// It does not once it has more instructions than this for each access.
+constexpr double kInstructionsBehindAccess = 8;
+/// A core overlaps steps of about this length by itself. Options pricing, with 300, gains 1.9 from 4 vectors.
+constexpr double kOverlappedInstructions = 100;
+/// Three results that are streamed in halves of lines took 1.8 times as long.
+constexpr double kPartialLinePenalty = 1.8;
 constexpr double kLineBytes = 64;
 
 /// Instructions of each kind.
@@ -89,20 +95,36 @@ class NestPricer {
                    .stores = 1};
       total += profile_.points(access.axes) / nest_.lanes * 2 * copy.cycles(machine_);
     }
-    double code = work(true).instructions() + work(false).instructions();
+    Work all = work(true);
+    all.add(work(false), 1);
+    double code = all.instructions();
+    const double memory_bound =
+        std::min(kInstructionsBehindAccess * (all.loads + all.stores) / (code + 1), 1.0);
     for (int axis = 0; axis < stage_.axes(); ++axis) {
       const double rest = std::fmod(profile_.extents[axis], nest_.step(axis)) / nest_.step(axis);
       code *= 1 + (profile_.usual_extents[axis].constant() ? rest
                    : unroll_[axis] > 1                     ? 1.0 / unroll_[axis]
                                                            : 0);
     }
-    return total * (1 + kCodePenalty * code * (1 + kHiddenGain / profile_.reuse));
+    if (streams_partial_lines()) total *= kPartialLinePenalty;
+    return total * (1 + kCodePenalty * code * (1 + memory_bound * kHiddenGain / profile_.reuse));
   }
 
  private:
   [[nodiscard]] bool is_horizontal() const { return nest_.vector_axis >= stage_.rank; }
   [[nodiscard]] VariableSet vector_axes() const { return nest_.vector_axis < 0 ? 0 : bit(nest_.vector_axis); }
   [[nodiscard]] VariableSet result_axes() const { return nest_.result_axis < 0 ? 0 : bit(nest_.result_axis); }
+  /// Whether several results, too large for the caches, take turns within their cache lines.
+  [[nodiscard]] bool streams_partial_lines() const {
+    double bytes = 0;
+    int partial = 0;
+    for (const Traffic& store : profile_.traffic) {
+      if (store.load >= 0 || (store.contiguous_axes & vector_axes()) == 0) continue;
+      bytes += profile_.points(store.axes) * store.bytes;
+      partial += static_cast<double>(nest_.step(nest_.vector_axis) * store.bytes) < kLineBytes ? 1 : 0;
+    }
+    return partial > 1 && bytes > static_cast<double>(machine_.l3_bytes) / 2;
+  }
   /// The parallel axes along which an access stays where it is.
   [[nodiscard]] VariableSet rows_of(const Traffic& access) const {
     return stage_.parallel_axes() & ~access.axes;
@@ -252,7 +274,8 @@ class NestPricer {
       if (kind.in_step != in_step) continue;
       const double vectors = count(kind.axes) * registers(kind.axes, kind.bytes);
       // Long functions wait on their own results, unless several vectors go through them together.
-      const double stalls = 0.5 * arithmetic.long_functions / std::clamp(vectors, 1.0, 4.0);
+      const double waiting = std::clamp(arithmetic.long_functions / kOverlappedInstructions, 0.5, 2.0);
+      const double stalls = waiting * arithmetic.long_functions / std::clamp(vectors, 1.0, 4.0);
       total.arithmetic += (cost_of(arithmetic) + stalls) * vectors;
     }
     for (const Traffic& access : profile_.traffic) {

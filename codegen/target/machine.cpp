@@ -9,13 +9,13 @@ namespace {
 constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kMiB = 1024 * kKiB;
 
-// Zen 1 is fitted. Zen 5 has the rates that `sinter-bench limits` gives there. The other rows are estimates
-// from their makers' optimisation guides. A named target is tuned for 8 threads, and `host` for those that it
-// has.
+// Zen 1 is fitted, but that its arithmetic allows for additions, which have pipes of their own. Zen 5 has the
+// rates that `sinter-bench limits` gives there. The other rows are estimates from their makers' optimisation
+// guides. A named target is tuned for 8 threads, and `host` for those that it has.
 // clang-format off
 constexpr Machine kMachines[] = {
     // family      bytes arith load  store shuffle latency L1         L2          L3         L2     L3     memory threads fork
-    {"znver1",     32,   0.8,  1,    2,    1,      5,      32 * kKiB, 512 * kKiB, 16 * kMiB, 0.045, 0.065, 0.25,  8,      3000},
+    {"znver1",     32,   0.8,  1,    2,    1,      5,      32 * kKiB, 512 * kKiB, 16 * kMiB, 0.045, 0.052, 0.2,   8,      4200},
     {"znver2",     32,   0.5,  0.5,  1,    0.5,    5,      32 * kKiB, 512 * kKiB, 16 * kMiB, 0.035, 0.05,  0.25,  8,      3000},
     {"znver3",     32,   0.5,  0.5,  1,    0.5,    4,      32 * kKiB, 512 * kKiB, 32 * kMiB, 0.035, 0.05,  0.25,  8,      3000},
     {"znver4",     64,   0.8,  1,    2,    1,      4,      32 * kKiB, 1 * kMiB,   32 * kMiB, 0.035, 0.05,  0.22,  8,      3000},
