@@ -28,6 +28,8 @@ constexpr double kInstructionsBehindAccess = 8;
 constexpr double kOverlappedInstructions = 100;
 /// Three results that are streamed in halves of lines took 1.8 times as long.
 constexpr double kPartialLinePenalty = 1.8;
+/// Lanes this far apart are each a stream of their own, on its own pages, and take about twice as long.
+constexpr double kSpreadBytes = 4096;
 constexpr double kLineBytes = 64;
 
 /// Instructions of each kind.
@@ -251,14 +253,19 @@ class NestPricer {
       return moving(parts * stride / fields,
                     shuffle * std::max({std::log2(stride), (stride - 1) / fields, 1.0}));
     }
+    const bool is_spread =
+        std::isfinite(stride) && stride * access.bytes >= kSpreadBytes &&
+        profile_.points(access.axes) * access.bytes > static_cast<double>(machine_.l2_bytes);
+    const double spread = is_spread ? 2 : 1;
     if (run >= 3 && std::isfinite(stride)) {
       const double width = std::bit_ceil(static_cast<unsigned>(std::min(run, 16.0)));
       const double fields = std::min(run, 16.0);
       return moving(
-          nest_.lanes / fields,
-          (shuffle * std::log2(width) * width + nest_.lanes - std::min<double>(width, nest_.lanes)) / fields);
+          spread * nest_.lanes / fields,
+          spread * (shuffle * std::log2(width) * width + nest_.lanes - std::min<double>(width, nest_.lanes)) /
+              fields);
     }
-    return moving(nest_.lanes * kGatheredLoads / 2, nest_.lanes * kGatheredLoads / 2);
+    return moving(spread * nest_.lanes * kGatheredLoads / 2, spread * nest_.lanes * kGatheredLoads / 2);
   }
 
   /// Of one register tile: its serial loops' body, or everything else.

@@ -24,11 +24,34 @@ constexpr std::int64_t kLightQuantum = 4;
 /// The least common multiple of the usual register tiles, of 6 and of 16 rows.
 constexpr std::int64_t kLargestQuantum = 48;
 
+/// A last axis up to this long, such as a pixel's channels, fills vectors badly.
+constexpr std::int64_t kShortAxis = 7;
+/// Enough rows to share out without cutting them.
+constexpr double kManyRows = 64;
+
 /// Leaves the fewest axes along which every address is linear.
 Stage straighten(const Stage& stage, const Pipeline& pipeline) {
   if (stage.sorts) return stage;
   const Stage split = order_axes(split_axes(stage, pipeline), pipeline);
   return collapse_axes(split, pipeline, split.rank);
+}
+
+/// Stops cutting a short last axis and the one before it, if every stage can then run through both as one.
+void leave_records_whole(Group& group, const Pipeline& pipeline) {
+  const int last = group.members.back().stage.rank - 1;
+  const auto fields = last < 2 ? std::nullopt : group.members.back().stage.extents[last].constant();
+  if (!fields || *fields > kShortAxis) return;
+  std::size_t kept = 0;
+  double rows = 1;
+  while (kept < group.axes.size() && group.members.back().links[kept]->axis < last - 1) {
+    rows *= pipeline.estimate(group.axes[kept++].extent);
+  }
+  const auto collapses = [&](const Member& member) {
+    return collapse_axes(member.stage, pipeline, member.links[kept - 1]->axis + 1).rank < member.stage.rank;
+  };
+  if (rows < kManyRows || !std::ranges::all_of(group.members, collapses)) return;
+  group.axes.resize(kept);
+  for (Member& member : group.members) member.links.resize(kept);
 }
 
 /// Joins the axes that no tile cuts. A stage on its own has no tiles yet to keep to.
@@ -39,6 +62,7 @@ void collapse_members(Group& group, const Pipeline& pipeline) {
     group = std::move(collapsed);
     return;
   }
+  leave_records_whole(group, pipeline);
   for (Member& member : group.members) {
     int first = 0;
     for (const auto& link : member.links) first = std::max(first, link->axis + 1);

@@ -41,6 +41,7 @@ struct Root {
   Domain domain;
   Order order;
   double size = 0;  ///< In expressions. Views make none, but deepen the recursion that writes them.
+  bool is_scalar_loop = false;
 };
 
 struct Use {
@@ -256,7 +257,7 @@ class StorageChooser {
     }
     const Read& read = uses.front().read;
     if (moves_along(read.indices, kFoldVariable) || moves_along(read.guards, kFoldVariable) ||
-        uses_position(read.indices)) {
+        uses_position(read.indices) || roots_[uses.front().root].is_scalar_loop) {
       return false;
     }
     const std::int64_t extent = graph_.nodes[node.operands[0]].shape[node.axes[0]].constant().value_or(0);
@@ -381,6 +382,7 @@ class StorageChooser {
     const bool patches = node.op == Op::update || node.op == Op::scatter || node.op == Op::scatter_add;
     const bool is_scalar_loop = !is_reduction(node.op) && node.op != Op::argsort &&
                                 product(std::span(domain.extents).first(domain.rank)) == 1;
+    roots_[root].is_scalar_loop = is_scalar_loop;
     for (int k = 0; k < std::ssize(node.operands); ++k) {
       const NodeId operand = node.operands[k];
       const Shape& shape = graph_.nodes[operand].shape;
