@@ -206,13 +206,12 @@ void add_variant(const Graph& graph, const Variant& variant, Fusion fusion, bool
   verify(schedule, pipeline);
   const auto first = static_cast<int>(blueprint.steps.size());
   StepWriter(graph, pipeline, schedule, blueprint).run();
-  blueprint.arena_bytes = max(blueprint.arena_bytes, variant.within_reach(schedule.arena_bytes));
+  blueprint.arena_bytes = max(blueprint.arena_bytes, variant.is_chosen * schedule.arena_bytes);
 
   bool overwrites = false;
   for (int at = first; at < std::ssize(blueprint.steps); ++at) {
     Step& step = blueprint.steps[at];
     step.tasks *= variant.is_chosen;
-    step.scratch_bytes = variant.within_reach(step.scratch_bytes);
     // A failure before the first write leaves nothing to undo.
     overwrites = overwrites || writes_inout(schedule.groups[at - first], pipeline);
     blueprint.can_fail = blueprint.can_fail || (overwrites && can_fail(step));

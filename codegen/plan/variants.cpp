@@ -81,7 +81,6 @@ Variant split_off(Variant& usual, const std::map<int, std::int64_t>& values, con
     distance += max(IndexExpr::symbol(symbol) - value, value - IndexExpr::symbol(symbol));
     equations.push_back(fmt::format("{} = {}", graph.symbols[symbol], value));
     exact.typical[symbol] = static_cast<double>(value);
-    exact.limits[symbol] = static_cast<int>(value);
   }
   exact.is_chosen = indicator(-distance);
   exact.title = fmt::format("{}", fmt::join(equations, ", "));
@@ -96,7 +95,6 @@ Variant split_off(Variant& usual, const std::set<int>& symbols, int limit, int t
   IndexExpr size = 1;
   for (const int symbol : symbols) {
     small.typical[symbol] = symbol == *symbols.rbegin() ? typical : 1;
-    small.limits[symbol] = limit;
     size *= max(IndexExpr::symbol(symbol), 1);
   }
   const IndexExpr fits = indicator(limit - size);
@@ -109,13 +107,6 @@ Variant split_off(Variant& usual, const std::set<int>& symbols, int limit, int t
 }
 
 }  // namespace
-
-IndexExpr Variant::within_reach(const IndexExpr& size) const {
-  return substitute(size, [&](const Atom& leaf) {
-    const bool is_small = leaf.is_symbol() && limits.contains(leaf.id);
-    return is_small ? std::optional(min(IndexExpr(leaf), limits.at(leaf.id))) : std::nullopt;
-  });
-}
 
 Variant usual_variant(const Graph& graph) {
   Variant usual{std::vector(graph.symbols.size(), kTypicalExtent)};

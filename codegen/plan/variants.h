@@ -14,10 +14,6 @@ struct Variant {
   IndexExpr is_chosen = 1;      ///< 1 or 0.
   std::string title;
   std::map<int, std::int64_t> fixed;  ///< The symbols that have one value in those runs.
-  std::map<int, int> limits;          ///< The most that some others are.
-
-  /// A size as it is in the nearest run that takes the variant, so that others need not make room for it.
-  [[nodiscard]] IndexExpr within_reach(const IndexExpr& size) const;
 };
 
 /// Tunes for the sizes that the graph expects. In a final graph, short extents count as unknown, and so as

@@ -234,7 +234,7 @@ std::vector<int> settled_shares(GrainTuner& tuner, std::array<Grain, 3>& grains,
       last = &job;
     }
   }
-  for (int& count : together) count = count > kRounds / 2 * 0.9 ? 2 : count < kRounds / 2 * 0.1 ? 1 : 0;
+  for (int& count : together) count = count > kRounds * 0.45 ? 2 : count < kRounds * 0.05 ? 1 : 0;
   return together;
 }
 
