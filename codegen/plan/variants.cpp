@@ -49,25 +49,28 @@ std::set<int> column_symbols(const Stage& stage) {
   return extent != nullptr && extent->is_symbol() ? std::set{extent->id} : std::set<int>();
 }
 
-/// The symbols that some node's shape depends on.
-std::set<int> extent_symbols(const Graph& graph) {
-  std::set<int> symbols;
+/// The expected values of the symbols that make an extent short: by themselves, or as the channels that each
+/// group of a convolution gets.
+std::map<int, std::int64_t> short_extents(const Graph& graph) {
+  std::vector<std::int64_t> values(graph.symbols.size());
+  for (const auto& [symbol, value] : graph.expected) values[symbol] = value;
+  const auto is_unknown = [&](const Atom& leaf) { return values[leaf.id] < 1; };
+  for (const Parameter& input : graph.inputs) {
+    if (input.symbol) values[*input.symbol] = 0;
+  }
+  std::map<int, std::int64_t> extents;
   for (const Node& node : graph.nodes) {
     for (const IndexExpr& extent : node.shape) {
-      any_leaf(extent, [&](const Atom& leaf) { return symbols.insert(leaf.id), false; });
+      const Atom* atom = extent.atom();
+      const bool is_short_share = atom != nullptr && atom->kind == Atom::Kind::quotient &&
+                                  !any_leaf(extent, is_unknown) && evaluate(extent, values) <= kShortExtent;
+      any_leaf(extent, [&](const Atom& leaf) {
+        const std::int64_t value = values[leaf.id];
+        if (value > 0 && (value <= kShortExtent || is_short_share)) extents[leaf.id] = value;
+        return false;
+      });
     }
   }
-  for (const Parameter& input : graph.inputs) {
-    if (input.symbol) symbols.erase(*input.symbol);
-  }
-  return symbols;
-}
-
-std::map<int, std::int64_t> short_extents(const Graph& graph) {
-  std::map<int, std::int64_t> extents = graph.expected;
-  std::erase_if(extents, [symbols = extent_symbols(graph)](const auto& entry) {
-    return !symbols.contains(entry.first) || entry.second < 1 || entry.second > kShortExtent;
-  });
   return extents;
 }
 
