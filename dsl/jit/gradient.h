@@ -67,7 +67,7 @@ struct Differentiated {
     });
     const codegen::Arrays found = codegen::gradients(value.array(), arrays_of(inputs));
     auto next = found.begin();
-    const auto all = map_leaves<Value>(inputs, [&]<class X>(const X&) { return X(*next++); });
+    auto all = map_leaves<Value>(inputs, [&]<class X>(const X&) { return X(*next++); });
     auto slopes = [&] {
       if constexpr (sizeof...(Chosen) == 1) {
         return std::get<0>(all);

@@ -136,6 +136,15 @@ TEST(Variants, AFinalGraphHasCodeForItsShortExtentsAndForAnyOthers) {
   EXPECT_THAT(blueprint_of(graph).schedule_report, Not(HasSubstr("when")));
 }
 
+TEST(Variants, AShortShareOfALongExtentCountsAsShort) {
+  Graph graph = graph_of([](GraphBuilder& g) {
+    const IndexExpr n = g.symbol("n");
+    g.output("y", sum(reshape(g.input("x", Type::f32, {n}), {512, floor_div(n, 512)}), {1}));
+  });
+  graph.expected = {{0, 1024}};
+  EXPECT_THAT(blueprint_of(graph).schedule_report, HasSubstr("when n = 1024"));
+}
+
 TEST(Simplify, KeepsIntegersAsNarrowAsTheirRanges) {
   const Graph graph = codegen::simplify(graph_of([](GraphBuilder& g) {
     const Array a = cast(matrix(g, 9, 25, Type::u8), Type::i64);
