@@ -5,7 +5,7 @@ find_package(CLI11 REQUIRED)
 add_executable(sinter-differential main.cpp compare.cpp guarded.cpp shrink.cpp)
 target_link_libraries(sinter-differential PRIVATE sinter_random_graphs sinter_codegen CLI11::CLI11)
 set_source_files_properties(main.cpp recipes.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0)
-add_test(NAME differential COMMAND sinter-differential)
+add_test(NAME differential COMMAND sinter-differential --floors)
 file(GLOB hard_graphs CONFIGURE_DEPENDS hard/*.sir)
 add_test(NAME differential_hard COMMAND sinter-differential --every-target --no-shrink ${hard_graphs})
 
