@@ -185,6 +185,8 @@ class ChunkChooser {
     if (reuse_of(stage_, Dependence(stage_), pipeline_) > 1) {
       const auto too_many = static_cast<std::int64_t>(4 * pipeline_.estimate(results)) + 1;
       chunks.length += stage_.extents[chunks.axis] * indicator(results - too_many);
+      // Operands are packed a chunk at a time, so none may be longer than its axis.
+      chunks.length = min(chunks.length, max(stage_.extents[chunks.axis], 1));
     }
     return chunks;
   }

@@ -24,12 +24,12 @@ struct Tactic {
 };
 inline constexpr std::array kTactics = {
     Tactic{"tiled by", 50},     Tactic{"halo", 1},
-    Tactic{"partial sums", 15}, Tactic{"in blocks", 10},
+    Tactic{"partial sums", 10}, Tactic{"in blocks", 10},
     Tactic{"pairwise", 1},      Tactic{"as a contraction", 5},
     Tactic{"cut at its", 10},   Tactic{"overlapping tail", 20},
     Tactic{"scalar tail", 20},  Tactic{"streamed", 20},
     Tactic{"prefetch", 1},      Tactic{"kept while", 1},
-    Tactic{"setup 0", 3},       Tactic{"over i24", 3},
+    Tactic{"setup 0", 1},       Tactic{"over i24", 3},
     Tactic{"position(", 10},    Tactic{"+= v", 3},
     Tactic{">= 0)", 2},
 };

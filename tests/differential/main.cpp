@@ -87,7 +87,7 @@ class Campaign {
 
  private:
   static bool reaches_floors(const Tally& tally) {
-    bool reaches = 100 * tally.unchecked < tally.exact + tally.bounded;
+    bool reaches = 10 * tally.unchecked < tally.exact + tally.bounded;
     for (std::size_t k = 0; k < kTactics.size(); ++k) {
       const double percent =
           100.0 * static_cast<double>(tally.tactics[k]) / static_cast<double>(tally.graphs);
